@@ -1,0 +1,1 @@
+//! Savant's command line.

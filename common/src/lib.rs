@@ -1,0 +1,25 @@
+//! The vocabulary that all of Savant's crates share: ids, messages, events and settings.
+//!
+//! Everything here is plain data. [`Event`] and the types inside it are also the stored format of
+//! a conversation and the output of `--json`, so a change to them needs a migration in the store.
+
+mod event;
+mod ids;
+mod image;
+mod message;
+mod outcome;
+pub mod settings;
+pub mod text;
+
+pub use event::{Event, Preamble, SeenFile, Withheld};
+pub use ids::{ModelId, ModelIdError, SessionId, TreeId};
+pub use image::{Image, ImageError};
+pub use message::{
+    Block, Message, Replay, Reply, StopReason, ToolCall, ToolResult, ToolSpec, Usage, UserMessage,
+};
+pub use outcome::{
+    ChangeKind, CheckKind, CheckStatus, Evidence, FileChange, Outcome, Spending, Verdict,
+};
+
+/// The variables that Savant was started with. Libraries read these, never the process's own.
+pub type Environment = std::collections::BTreeMap<String, String>;

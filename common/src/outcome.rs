@@ -1,0 +1,173 @@
+//! What the harness observed, and how a turn ended.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Reply, SessionId, TreeId, Usage};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    /// The checks passed on the final tree.
+    Verified,
+    /// No file changed.
+    Unchanged,
+    /// A check fails on the final tree.
+    Failed,
+    /// The change cannot be proved by machine.
+    NeedsReview,
+    /// A limit was reached, an approval was missing, or the model gave up.
+    Stopped,
+    /// The turn could not go on, so nothing was judged.
+    Error,
+    /// The operator ended the turn, so nothing was judged.
+    Interrupted,
+}
+
+impl fmt::Display for Verdict {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Verified => "verified",
+            Self::Unchanged => "unchanged",
+            Self::Failed => "failed",
+            Self::NeedsReview => "needs_review",
+            Self::Stopped => "stopped",
+            Self::Error => "error",
+            Self::Interrupted => "interrupted",
+        })
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum CheckKind {
+    Build,
+    TypeCheck,
+    Lint,
+    Test,
+}
+
+impl fmt::Display for CheckKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Build => "build",
+            Self::TypeCheck => "type_check",
+            Self::Lint => "lint",
+            Self::Test => "test",
+        })
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum CheckStatus {
+    Passed,
+    Failed,
+    TimedOut,
+    /// The test runner found nothing to run.
+    NoTests,
+}
+
+/// One run of one check by the harness. It says nothing of any other tree.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Evidence {
+    pub kind: CheckKind,
+    pub command: String,
+    pub tree: TreeId,
+    pub status: CheckStatus,
+    pub exit_code: Option<i32>,
+    pub duration_ms: u64,
+    pub output: String,
+}
+
+impl Evidence {
+    pub fn is_failure(&self) -> bool {
+        matches!(self.status, CheckStatus::Failed | CheckStatus::TimedOut)
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ChangeKind {
+    Added,
+    Modified,
+    Deleted,
+}
+
+/// How one file differs between two trees.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct FileChange {
+    pub path: String,
+    pub kind: ChangeKind,
+    pub added_lines: usize,
+    pub removed_lines: usize,
+    /// Unified hunks without file headers, or one line that says why there are none.
+    pub diff: String,
+}
+
+/// Tokens and money over a number of replies.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Spending {
+    pub requests: u64,
+    pub usage: Usage,
+    /// `None` once any reply had an unknown price.
+    pub cost_usd: Option<f64>,
+}
+
+impl Default for Spending {
+    fn default() -> Self {
+        Self { requests: 0, usage: Usage::default(), cost_usd: Some(0.0) }
+    }
+}
+
+impl Spending {
+    pub fn add(&mut self, reply: &Reply) {
+        self.requests += 1;
+        self.usage += reply.usage;
+        self.cost_usd = self.cost_usd.zip(reply.cost_usd).map(|(sum, cost)| sum + cost);
+    }
+}
+
+/// The end of a turn.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Outcome {
+    pub verdict: Verdict,
+    /// `None` when the turn failed before there was a conversation.
+    pub session: Option<SessionId>,
+    pub reason: String,
+    /// The files as the turn left them.
+    pub tree: Option<TreeId>,
+    pub changes: Vec<FileChange>,
+    /// Only what was observed on `tree`.
+    pub evidence: Vec<Evidence>,
+    #[serde(flatten)]
+    pub spending: Spending,
+}
+
+impl Outcome {
+    /// An ending with no changes and no evidence.
+    pub fn new(verdict: Verdict, reason: impl Into<String>) -> Self {
+        Self {
+            verdict,
+            session: None,
+            reason: reason.into(),
+            tree: None,
+            changes: Vec::new(),
+            evidence: Vec::new(),
+            spending: Spending::default(),
+        }
+    }
+
+    pub fn exit_code(&self) -> u8 {
+        match self.verdict {
+            Verdict::Unchanged if self.evidence.iter().any(Evidence::is_failure) => 4,
+            Verdict::Verified | Verdict::Unchanged => 0,
+            Verdict::Error => 1,
+            Verdict::Failed => 3,
+            Verdict::NeedsReview => 4,
+            Verdict::Stopped => 5,
+            Verdict::Interrupted => 130,
+        }
+    }
+}

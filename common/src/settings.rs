@@ -1,0 +1,114 @@
+//! The shape of the user's `settings.toml` and of a project's `protocol.config.yaml`.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::ModelId;
+
+/// The name of a project's settings file.
+pub const PROJECT_FILE: &str = "protocol.config.yaml";
+
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    /// The version of this format; 1 when absent.
+    pub version: Option<u32>,
+    pub model: Option<ModelId>,
+    /// Tried in order when the model before cannot answer.
+    pub fallback: Vec<ModelId>,
+    /// Changes to a preset, or a new provider.
+    pub providers: BTreeMap<String, ProviderSettings>,
+    pub models: BTreeMap<ModelId, ModelSettings>,
+    pub limits: Limits,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ProviderSettings {
+    pub api: Option<Api>,
+    pub base_url: Option<String>,
+    /// The environment variable that holds the key.
+    pub api_key_env: Option<String>,
+    /// How long a stream may stay silent.
+    pub idle_seconds: Option<u64>,
+}
+
+/// A wire format.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Api {
+    Anthropic,
+    Responses,
+    Chat,
+    Gemini,
+    Ollama,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ModelSettings {
+    pub context_tokens: Option<u64>,
+    pub max_output_tokens: Option<u64>,
+    pub edit_format: Option<EditFormat>,
+    pub temperature: Option<f64>,
+    /// How hard the model reasons, in the provider's words, such as `low` or `high`.
+    pub effort: Option<String>,
+    pub price: Option<Price>,
+}
+
+/// US dollars for a million tokens. The cache prices default to that of input.
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Price {
+    pub input: f64,
+    pub output: f64,
+    pub cache_read: Option<f64>,
+    pub cache_write: Option<f64>,
+}
+
+/// How a model changes files.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum EditFormat {
+    /// It calls tools.
+    Tools,
+    /// It is shown the relevant files, and answers with whole files.
+    WholeFiles,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Limits {
+    /// Model requests in one turn.
+    pub steps: u32,
+    /// How often failing checks go back to the model in one turn.
+    pub repairs: u32,
+    /// How often a failed request is sent again to the same model.
+    pub retries: u32,
+    /// How long one check may run.
+    pub check_seconds: u64,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self { steps: 1_000, repairs: 3, retries: 4, check_seconds: 1_800 }
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ProjectSettings {
+    /// The version of this format; 1 when absent.
+    pub version: Option<u32>,
+    pub commands: Option<Commands>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Commands {
+    pub build: Option<String>,
+    pub type_check: Option<String>,
+    pub lint: Option<String>,
+    pub test: Option<String>,
+}

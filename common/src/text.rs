@@ -1,0 +1,53 @@
+//! Small operations on text that is on its way to a model or a person.
+
+use std::borrow::Cow;
+
+/// The start of `text` in at most `max_bytes`, with `…` after it if anything was left out.
+pub fn clip(text: &str, max_bytes: usize) -> Cow<'_, str> {
+    if text.len() <= max_bytes {
+        return text.into();
+    }
+    format!("{}…", &text[..text.floor_char_boundary(max_bytes)]).into()
+}
+
+/// The first line of `text` that is not blank, clipped.
+pub fn headline(text: &str, max_bytes: usize) -> Cow<'_, str> {
+    clip(text.trim_start().lines().next().unwrap_or_default(), max_bytes)
+}
+
+/// The end of `text` in at most `max_bytes`, starting at a line where there is one.
+pub fn tail(text: &str, max_bytes: usize) -> &str {
+    if text.len() <= max_bytes {
+        return text;
+    }
+    let end = &text[text.ceil_char_boundary(text.len() - max_bytes)..];
+    end.split_once('\n').map(|(_, lines)| lines).filter(|lines| !lines.is_empty()).unwrap_or(end)
+}
+
+/// `text` without the byte order mark that some editors put first.
+pub fn without_bom(text: &str) -> &str {
+    text.strip_prefix('\u{feff}').unwrap_or(text)
+}
+
+/// "1 file", "2 files".
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn s5_cuts_fall_on_character_boundaries() {
+        assert_eq!(clip("ab日本", 4), "ab…");
+        assert_eq!(headline("\n 日本語\nmore", 7), "日本…");
+        assert_eq!(tail("日本語", 4), "語");
+    }
+
+    #[test]
+    fn a_tail_starts_at_a_line() {
+        assert_eq!(tail("first\nsecond\nthird\n", 10), "third\n");
+        assert_eq!(tail("one long line\n", 5), "line\n");
+    }
+}

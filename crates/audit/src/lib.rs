@@ -1,0 +1,1 @@
+//! Runs a project's checks and turns the evidence into a verdict.

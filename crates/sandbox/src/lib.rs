@@ -1,0 +1,1 @@
+//! Runs commands confined to a workspace.

@@ -1,0 +1,1 @@
+//! A model server for tests, scripted at the HTTP wire.

@@ -1,0 +1,1 @@
+//! A project's files: reading, editing, searching and snapshots.

@@ -1,0 +1,1 @@
+//! SavantClient, the one door to Savant.
