@@ -1,0 +1,10 @@
+//! The crate's public API against scripted servers on loopback.
+
+mod failures;
+mod history;
+mod local;
+mod replies;
+mod requests;
+mod setup;
+mod streams;
+mod support;
