@@ -21,6 +21,30 @@ pub struct Settings {
     pub providers: BTreeMap<String, ProviderSettings>,
     pub models: BTreeMap<ModelId, ModelSettings>,
     pub limits: Limits,
+    /// The strongest that works, when absent.
+    pub sandbox: Option<SandboxBackend>,
+}
+
+/// What confines commands.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum SandboxBackend {
+    Namespaces,
+    Landlock,
+    Seatbelt,
+    /// Nothing does, so every command needs approval.
+    None,
+}
+
+impl std::fmt::Display for SandboxBackend {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.pad(match self {
+            Self::Namespaces => "namespaces",
+            Self::Landlock => "landlock",
+            Self::Seatbelt => "seatbelt",
+            Self::None => "none",
+        })
+    }
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]

@@ -24,9 +24,20 @@ pub fn tail(text: &str, max_bytes: usize) -> &str {
     end.split_once('\n').map(|(_, lines)| lines).filter(|lines| !lines.is_empty()).unwrap_or(end)
 }
 
-/// `text` without the byte order mark that some editors put first.
-pub fn without_bom(text: &str) -> &str {
-    text.strip_prefix('\u{feff}').unwrap_or(text)
+/// The text of a file that Savant only reads, without its byte order mark.
+pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
+    encoding_rs::UTF_8.decode(bytes).0
+}
+
+/// A program's output as a terminal would leave it: no escape sequences, and only the last state
+/// of a progress line.
+pub fn settled(output: &str) -> Cow<'_, str> {
+    if !output.contains(['\x1b', '\r']) {
+        return output.into();
+    }
+    let plain = anstream::adapter::strip_str(output).to_string();
+    let lines = plain.split('\n').map(|line| line.rsplit('\r').find(|state| !state.is_empty()));
+    lines.map(Option::unwrap_or_default).collect::<Vec<_>>().join("\n").into()
 }
 
 /// "1 file", "2 files".
@@ -43,6 +54,11 @@ mod tests {
         assert_eq!(clip("ab日本", 4), "ab…");
         assert_eq!(headline("\n 日本語\nmore", 7), "日本…");
         assert_eq!(tail("日本語", 4), "語");
+    }
+
+    #[test]
+    fn output_settles_to_what_a_terminal_would_show() {
+        assert_eq!(settled("\x1b[31mred\x1b[0m\r\n10%\r50%\r100%\ndone"), "red\n100%\ndone");
     }
 
     #[test]

@@ -1,1 +1,25 @@
 //! A project's files: reading, editing, searching and snapshots.
+//!
+//! A [`Workspace`] turns names into checked [`WorkspacePath`]s. An [`Editor`] changes files on a
+//! model's behalf, and [`Snapshots`] records whole trees so that any change can be seen, whoever
+//! made it. This crate knows nothing of models, tools or processes.
+
+mod edit;
+mod generated;
+pub mod instructions;
+mod paths;
+pub mod search;
+mod snapshot;
+mod text_file;
+mod transaction;
+
+pub use edit::patch::{FilePatch, Patch, PatchAction};
+pub use edit::{EditError, Edited, Editor, Excerpt, FileMemory};
+pub use paths::{FileError, Location, Workspace, WorkspacePath, read_regular};
+pub use snapshot::{Snapshot, SnapshotError, Snapshots};
+pub use text_file::TextFile;
+
+/// A hash that tells whether two contents are the same.
+pub fn content_hash(bytes: &[u8]) -> String {
+    snapshot::blob_id(bytes).to_string()
+}

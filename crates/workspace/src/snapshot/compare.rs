@@ -1,0 +1,123 @@
+//! Differences between snapshots. Folders that are the same on both sides are never opened.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use savant_common::text::clip;
+use savant_common::{ChangeKind, FileChange};
+use similar::{DiffTag, TextDiff};
+
+use super::SnapshotError;
+use super::objects::{Entry, FOLDER, Id, Objects, Tree};
+use crate::TextFile;
+
+const MAX_FILE_DIFF_BYTES: usize = 64 << 10;
+const MAX_DIFF_BYTES: usize = 1 << 20;
+
+pub(super) fn changes(
+    objects: &Objects,
+    old: Id,
+    new: Id,
+) -> Result<Vec<FileChange>, SnapshotError> {
+    let mut files = Vec::new();
+    differing_files(objects, "", [Some(old), Some(new)], &mut files)?;
+    let mut room = MAX_DIFF_BYTES;
+    let described = files.into_iter().map(|(path, sides)| {
+        let mut change = describe(objects, path, sides);
+        if change.diff.len() > room {
+            change.diff = "(not shown: the whole change is too large)".into();
+        }
+        room = room.saturating_sub(change.diff.len());
+        change
+    });
+    Ok(described.collect())
+}
+
+fn differing_files(
+    objects: &Objects,
+    prefix: &str,
+    folders: [Option<Id>; 2],
+    files: &mut Vec<(String, [Option<Entry>; 2])>,
+) -> Result<(), SnapshotError> {
+    if folders[0] == folders[1] {
+        return Ok(());
+    }
+    for (name, sides) in side_by_side(objects, folders)? {
+        let path = format!("{prefix}{}", String::from_utf8_lossy(&name));
+        let as_files = sides.map(|entry| entry.filter(|entry| entry.mode != FOLDER));
+        differing_files(objects, &format!("{path}/"), sides.map(as_folder), files)?;
+        if as_files[0] != as_files[1] {
+            files.push((path, as_files));
+        }
+    }
+    Ok(())
+}
+
+/// `base` with each difference between `old` and `new` at a place where `base` equals `old`.
+pub(super) fn carry_over(objects: &Objects, folders: [Option<Id>; 3]) -> Result<Id, SnapshotError> {
+    let empty = objects.write_tree(std::iter::empty())?;
+    let mut merged = Tree::new();
+    for (name, sides @ [base, old, new]) in side_by_side(objects, folders)? {
+        let all_folders = sides.iter().flatten().all(|entry| entry.mode == FOLDER);
+        let entry = if base == old {
+            new
+        } else if old != new && all_folders {
+            let id = carry_over(objects, sides.map(as_folder))?;
+            (id != empty).then_some(Entry { mode: FOLDER, id })
+        } else {
+            base
+        };
+        merged.extend(entry.map(|entry| (name, entry)));
+    }
+    objects.write_tree(merged.iter().map(|(name, entry)| (name.as_slice(), *entry)))
+}
+
+fn as_folder(entry: Option<Entry>) -> Option<Id> {
+    entry.filter(|entry| entry.mode == FOLDER).map(|entry| entry.id)
+}
+
+/// Each name in any of the folders, with what each folder has under it.
+fn side_by_side<const N: usize>(
+    objects: &Objects,
+    folders: [Option<Id>; N],
+) -> Result<impl Iterator<Item = (Vec<u8>, [Option<Entry>; N])>, SnapshotError> {
+    let read = folders.iter().map(|id| id.map_or(Ok(Tree::new()), |id| objects.read_tree(id)));
+    let trees = read.collect::<Result<Vec<_>, _>>()?;
+    let names: BTreeSet<Vec<u8>> = trees.iter().flat_map(Tree::keys).cloned().collect();
+    Ok(names.into_iter().map(move |name| {
+        let sides = std::array::from_fn(|side| trees[side].get(&name).copied());
+        (name, sides)
+    }))
+}
+
+fn describe(objects: &Objects, path: String, sides: [Option<Entry>; 2]) -> FileChange {
+    let kind = match sides {
+        [None, _] => ChangeKind::Added,
+        [_, None] => ChangeKind::Deleted,
+        _ => ChangeKind::Modified,
+    };
+    let mut change =
+        FileChange { path, kind, added_lines: 0, removed_lines: 0, diff: String::new() };
+    let contents =
+        sides.map(|side| side.map_or(Some(Vec::new()), |entry| objects.read_blob(entry.id)));
+    let [Some(old), Some(new)] = contents else {
+        return FileChange { diff: "(not shown: the content was not kept)".into(), ..change };
+    };
+    let (Some(old_file), Some(new_file)) = (TextFile::decode(&old), TextFile::decode(&new)) else {
+        return FileChange { diff: "(a binary file)".into(), ..change };
+    };
+    let diff = TextDiff::configure()
+        .timeout(Duration::from_millis(500))
+        .diff_lines(old_file.text(), new_file.text());
+    for op in diff.ops().iter().filter(|op| op.tag() != DiffTag::Equal) {
+        change.added_lines += op.new_range().len();
+        change.removed_lines += op.old_range().len();
+    }
+    change.diff = match diff.unified_diff().to_string() {
+        hunks if !hunks.is_empty() => clip(&hunks, MAX_FILE_DIFF_BYTES).into_owned(),
+        _ if kind != ChangeKind::Modified => "(an empty file)".into(),
+        _ if old == new => "(only the mode changed)".into(),
+        _ => "(only line ends or the encoding changed)".into(),
+    };
+    change
+}
