@@ -18,7 +18,8 @@ pub use message::{
     Block, Message, Replay, Reply, StopReason, ToolCall, ToolResult, ToolSpec, Usage, UserMessage,
 };
 pub use outcome::{
-    ChangeKind, CheckKind, CheckStatus, Evidence, FileChange, Outcome, Spending, Verdict,
+    ChangeKind, CheckKind, CheckStatus, Evidence, FileChange, Outcome, SessionSummary, Spending,
+    Verdict,
 };
 
 /// The variables that Savant was started with. Libraries read these, never the process's own.

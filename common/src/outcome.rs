@@ -1,6 +1,7 @@
 //! What the harness observed, and how a turn ended.
 
 use std::fmt;
+use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
@@ -170,4 +171,16 @@ impl Outcome {
             Verdict::Interrupted => 130,
         }
     }
+}
+
+/// A conversation, as a list shows it.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct SessionSummary {
+    pub id: SessionId,
+    pub workspace: PathBuf,
+    pub title: String,
+    /// `None` while a turn runs, or if the process was killed in one.
+    pub verdict: Option<Verdict>,
+    /// Since the Unix epoch.
+    pub updated_ms: i64,
 }

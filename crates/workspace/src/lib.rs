@@ -13,7 +13,7 @@ mod snapshot;
 mod text_file;
 mod transaction;
 
-pub use edit::patch::{FilePatch, Patch, PatchAction};
+pub use edit::patch::Patch;
 pub use edit::{EditError, Edited, Editor, Excerpt, FileMemory};
 pub use paths::{FileError, Location, Workspace, WorkspacePath, read_regular};
 pub use snapshot::{Snapshot, SnapshotError, Snapshots};

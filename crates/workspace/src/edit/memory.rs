@@ -58,6 +58,11 @@ impl FileMemory {
         });
     }
 
+    /// Whether the model has seen or written every line of `bytes`, the file's present content.
+    pub fn knows(&self, path: &WorkspacePath, bytes: &[u8]) -> bool {
+        self.check_whole(path, bytes).is_ok()
+    }
+
     pub(super) fn written(&self, path: &WorkspacePath, bytes: &[u8], whole: bool) {
         self.learn(path, bytes, |known| known.whole = whole);
     }

@@ -20,7 +20,7 @@ use crate::{TextFile, Workspace, WorkspacePath};
 pub use error::EditError;
 use error::Problem;
 pub use memory::{Excerpt, FileMemory};
-use patch::{FilePatch, PatchAction};
+use patch::{FilePatch, Patch, PatchAction};
 
 /// What an edit did to one file.
 #[derive(Debug, Clone, PartialEq)]
@@ -90,7 +90,7 @@ impl Editor {
     }
 
     /// Applies every part of a patch, or none.
-    pub fn patch(&self, parts: &[FilePatch<WorkspacePath>]) -> Result<Vec<Edited>, EditError> {
+    pub fn patch(&self, Patch(parts): &Patch<WorkspacePath>) -> Result<Vec<Edited>, EditError> {
         let mut plans: Vec<Plan> = Vec::new();
         for FilePatch { path, action } in parts {
             match action {

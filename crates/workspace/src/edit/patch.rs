@@ -8,23 +8,23 @@ use super::matching::{Reindent, loose_matches, matches_by, not_found};
 use crate::text_file::lines;
 
 #[derive(Debug, PartialEq)]
-pub struct Patch(Vec<FilePatch<String>>);
+pub struct Patch<P = String>(pub(super) Vec<FilePatch<P>>);
 
 #[derive(Debug, PartialEq)]
-pub struct FilePatch<P> {
+pub(super) struct FilePatch<P> {
     pub path: P,
     pub action: PatchAction<P>,
 }
 
 #[derive(Debug, PartialEq)]
-pub enum PatchAction<P> {
+pub(super) enum PatchAction<P> {
     Add(String),
     Delete,
     Update { hunks: Vec<Hunk>, move_to: Option<P> },
 }
 
 #[derive(Debug, Default, PartialEq)]
-pub struct Hunk {
+pub(super) struct Hunk {
     /// Lines that come before the hunk, such as its class and function.
     anchors: Vec<String>,
     /// The number of lines before the hunk, by a unified diff's header.
@@ -80,25 +80,27 @@ impl Patch {
         }
         Ok(Self(parts))
     }
+}
 
-    /// Its parts, with each name passed through `locate`, which is told if the name is to be deleted.
-    pub fn locate<P, E>(
+impl<P> Patch<P> {
+    /// Passes each path through `convert`, which is also told whether it is to be deleted.
+    pub fn try_map<Q, E>(
         self,
-        mut locate: impl FnMut(&str, bool) -> Result<P, E>,
-    ) -> Result<Vec<FilePatch<P>>, E> {
+        mut convert: impl FnMut(P, bool) -> Result<Q, E>,
+    ) -> Result<Patch<Q>, E> {
         let parts = self.0.into_iter().map(|FilePatch { path, action }| {
-            let path = locate(&path, action == PatchAction::Delete)?;
+            let path = convert(path, matches!(action, PatchAction::Delete))?;
             let action = match action {
                 PatchAction::Add(content) => PatchAction::Add(content),
                 PatchAction::Delete => PatchAction::Delete,
                 PatchAction::Update { hunks, move_to } => {
-                    let move_to = move_to.map(|name| locate(&name, false)).transpose()?;
+                    let move_to = move_to.map(|path| convert(path, false)).transpose()?;
                     PatchAction::Update { hunks, move_to }
                 }
             };
             Ok(FilePatch { path, action })
         });
-        parts.collect()
+        parts.collect::<Result<_, _>>().map(Patch)
     }
 }
 

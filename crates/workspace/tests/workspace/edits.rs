@@ -44,7 +44,7 @@ impl Project {
     }
 
     fn patch(&self, text: &str) -> Result<Vec<Edited>, String> {
-        let parts = Patch::parse(text).unwrap().locate(|name, _| Ok::<_, ()>(self.path(name)));
+        let parts = Patch::parse(text).unwrap().try_map(|name, _| Ok::<_, ()>(self.path(&name)));
         self.editor.patch(&parts.unwrap()).map_err(|error| error.to_string())
     }
 }
