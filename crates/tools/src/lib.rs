@@ -1,1 +1,88 @@
 //! The tools that a model can call.
+//!
+//! A call is first planned: its arguments are checked and its [`Effect`] is worked out, with
+//! nothing done. The caller puts that effect to the gate, and only then runs the [`Action`]. This
+//! crate knows nothing of the turn loop.
+
+mod context;
+mod edit;
+mod explore;
+mod planning;
+mod read;
+mod shell;
+mod toolbox;
+pub mod whole_files;
+
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
+use savant_common::Image;
+use savant_echo::Effect;
+use tokio_util::sync::CancellationToken;
+
+pub use context::Context;
+pub use toolbox::Toolbox;
+
+type Work = Box<dyn FnOnce(CancellationToken) -> BoxFuture<'static, Output> + Send>;
+
+/// A call that is ready to run.
+pub struct Action {
+    /// What it is about, for a person: a path, a pattern, a command.
+    pub subject: String,
+    pub effect: Effect,
+    work: Work,
+}
+
+#[derive(Debug, Default)]
+pub struct Output {
+    /// For the model.
+    pub text: String,
+    pub images: Vec<Image>,
+    pub is_error: bool,
+    /// A few words for a person.
+    pub summary: String,
+    /// The model's reason for ending the turn with the task undone.
+    pub gave_up: Option<String>,
+}
+
+impl Action {
+    fn new<F>(
+        subject: String,
+        effect: Effect,
+        work: impl FnOnce(CancellationToken) -> F + Send + 'static,
+    ) -> Self
+    where
+        F: Future<Output = Output> + Send + 'static,
+    {
+        Self { subject, effect, work: Box::new(|cancel| work(cancel).boxed()) }
+    }
+
+    /// Work on files, which runs on its own thread and is never cut off halfway.
+    fn blocking(
+        subject: String,
+        effect: Effect,
+        work: impl FnOnce() -> Result<Output, String> + Send + 'static,
+    ) -> Self {
+        Self::new(subject, effect, |_| async {
+            let result = tokio::task::spawn_blocking(work).await;
+            result
+                .unwrap_or_else(|panic| Err(format!("the tool failed: {panic}")))
+                .unwrap_or_else(Output::error)
+        })
+    }
+
+    pub async fn run(self, cancel: CancellationToken) -> Output {
+        (self.work)(cancel).await
+    }
+}
+
+impl Output {
+    fn new(text: impl Into<String>, summary: impl Into<String>) -> Self {
+        Self { text: text.into(), summary: summary.into(), ..Self::default() }
+    }
+
+    pub fn error(text: impl Into<String>) -> Self {
+        let text = text.into();
+        let summary = savant_common::text::headline(&text, 160).into_owned();
+        Self { is_error: true, ..Self::new(text, summary) }
+    }
+}

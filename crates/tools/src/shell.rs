@@ -1,0 +1,239 @@
+//! `run_command` and `jobs`.
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use savant_common::text::{decode, headline};
+use savant_echo::Effect;
+use savant_sandbox::{Backend, Ending, Job, Process};
+use savant_workspace::read_regular;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use tokio_util::sync::CancellationToken;
+
+use crate::toolbox::Tool;
+use crate::{Action, Context, Output};
+
+const DEFAULT_SECONDS: u64 = 300;
+const MAX_SECONDS: u64 = 3_600;
+const MAX_RUNNING_JOBS: usize = 16;
+/// Long enough to catch a job that fails at once.
+const JOB_START: Duration = Duration::from_millis(300);
+/// The kernel's limit for one argument is 128 KiB.
+const MAX_LINE_BYTES: usize = 120_000;
+
+/// Run a bash command with no input, in a sandbox: it can write only in the project and under
+/// $TMPDIR, and has no network. A `cd` lasts; variables do not. What it leaves running is ended.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct RunCommand {
+    #[serde(alias = "cmd")]
+    command: String,
+    /// 300 by default.
+    timeout_seconds: Option<u64>,
+    /// Start it as a job and return at once, for servers and watchers.
+    background: Option<bool>,
+}
+
+/// List background jobs, read a job's new output, or stop a job.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Jobs {
+    action: JobAction,
+    id: Option<usize>,
+    /// With `read`: first wait up to this long for the job to end.
+    wait_seconds: Option<u64>,
+}
+
+#[derive(Deserialize, JsonSchema, Debug, PartialEq)]
+#[serde(rename_all = "snake_case")]
+enum JobAction {
+    List,
+    Read,
+    Stop,
+}
+
+/// What lasts from one command to the next.
+#[derive(Default)]
+pub(crate) struct Shell(Mutex<State>);
+
+#[derive(Default)]
+struct State {
+    /// `None` at the project root.
+    folder: Option<PathBuf>,
+    /// A job's id is its place here, from 1.
+    jobs: Vec<(String, Arc<Process>)>,
+}
+
+impl Shell {
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn running(&self) -> Vec<Arc<Process>> {
+        let state = self.state();
+        state.jobs.iter().map(|(_, job)| job.clone()).filter(|job| job.ending().is_none()).collect()
+    }
+
+    pub async fn stop_jobs(&self) -> usize {
+        futures_util::future::join_all(self.running().iter().map(|job| job.stop())).await.len()
+    }
+}
+
+impl Tool for RunCommand {
+    const NAME: &str = "run_command";
+
+    fn plan(self, context: Arc<Context>) -> Result<Action, String> {
+        if self.command.trim().is_empty() || self.command.len() > MAX_LINE_BYTES {
+            return Err(format!(
+                "`command` must have 1 to {MAX_LINE_BYTES} bytes; put long text in a file"
+            ));
+        }
+        let effect = Effect::Run {
+            line: self.command.clone(),
+            sandboxed: context.sandbox.backend() != Backend::None,
+        };
+        Ok(Action::new(self.command.clone(), effect, |cancel| async move {
+            let root = context.workspace.root();
+            let gone = context.shell.state().folder.take_if(|folder| !folder.is_dir());
+            let folder = context.shell.state().folder.clone().unwrap_or_else(|| root.to_owned());
+            let result = match self.background {
+                Some(true) => self.start_job(&context, &folder).await,
+                _ => self.run(&context, &folder, &cancel).await,
+            };
+            let mut output = result.unwrap_or_else(|error| {
+                Output::error(format!("the command could not be started: {error}"))
+            });
+            let relative =
+                |folder: &Path| folder.strip_prefix(root).unwrap_or(folder).display().to_string();
+            if let Some(gone) = gone {
+                output.text +=
+                    &format!("\n[{} is gone, so this ran in the project root]", relative(&gone));
+            }
+            if let Some(folder) = &context.shell.state().folder {
+                output.text += &format!("\n[commands now run in {}]", relative(folder));
+            }
+            output
+        }))
+    }
+}
+
+impl RunCommand {
+    async fn run(
+        &self,
+        context: &Context,
+        folder: &Path,
+        cancel: &CancellationToken,
+    ) -> std::io::Result<Output> {
+        // The trap costs a fork, so only a line that might move gets it.
+        let may_move = self.command.contains("cd") || self.command.contains("pushd");
+        let trap = if may_move {
+            r#"trap 'pwd -P 2>/dev/null >"$TMPDIR/.folder" || :' EXIT; "#
+        } else {
+            ""
+        };
+        let started = Instant::now();
+        let process = context.sandbox.spawn(Job {
+            line: &format!("{trap}{}", self.command),
+            folder,
+            is_check: false,
+        })?;
+        let limit = Duration::from_secs(
+            self.timeout_seconds.unwrap_or(DEFAULT_SECONDS).clamp(1, MAX_SECONDS),
+        );
+        let ending = process.finish(limit, cancel).await;
+        if may_move {
+            let record = context.sandbox.temporary_folder()?.join(".folder");
+            let last = read_regular(&record)
+                .map(|bytes| PathBuf::from(decode(&bytes).trim_end_matches('\n')));
+            let _ = std::fs::remove_file(record);
+            if let Some(last) = last.ok().filter(|last| last.is_dir()) {
+                let root = context.workspace.root();
+                context.shell.state().folder =
+                    (last.starts_with(root) && last != root).then_some(last);
+            }
+        }
+        let mut output = report(&process, Some(ending));
+        if ending == Ending::TimedOut {
+            output.text += "\n[raise `timeout_seconds`, or set `background`]";
+        }
+        if started.elapsed() >= Duration::from_secs(1) {
+            output.summary += &format!(", {:.1} s", started.elapsed().as_secs_f64());
+        }
+        Ok(output)
+    }
+
+    async fn start_job(&self, context: &Context, folder: &Path) -> std::io::Result<Output> {
+        if context.shell.running().len() >= MAX_RUNNING_JOBS {
+            return Ok(Output::error(format!(
+                "{MAX_RUNNING_JOBS} jobs are running already; stop one first"
+            )));
+        }
+        let process = Arc::new(context.sandbox.spawn(Job {
+            line: &self.command,
+            folder,
+            is_check: false,
+        })?);
+        let id = {
+            let mut state = context.shell.state();
+            state.jobs.push((self.command.clone(), process.clone()));
+            state.jobs.len()
+        };
+        let output = report(&process, tokio::time::timeout(JOB_START, process.ended()).await.ok());
+        Ok(Output {
+            text: format!("Started job {id}.\n{}", output.text),
+            summary: format!("job {id}, {}", output.summary),
+            ..output
+        })
+    }
+}
+
+impl Tool for Jobs {
+    const NAME: &str = "jobs";
+
+    fn plan(self, context: Arc<Context>) -> Result<Action, String> {
+        let state = context.shell.state();
+        let lines = state.jobs.iter().zip(1..).map(|((line, job), id)| {
+            format!("job {id} ({}): {}", describe(job.ending()), headline(line, 200))
+        });
+        let list = Some(lines.collect::<Vec<_>>().join("\n")).filter(|list| !list.is_empty());
+        let list = list.unwrap_or("There are no jobs.".into());
+        if self.action == JobAction::List {
+            return Ok(Action::new("list".into(), Effect::None, |_| async {
+                Output::new(list, "")
+            }));
+        }
+        let found =
+            self.id.and_then(|id| Some((id, state.jobs.get(id.checked_sub(1)?)?.1.clone())));
+        let (id, job) = found.ok_or_else(|| format!("`id` must name a job. {list}"))?;
+        let subject = format!("{:?} {id}", self.action).to_lowercase();
+        Ok(Action::new(subject, Effect::None, move |cancel| async move {
+            if self.action == JobAction::Stop {
+                job.stop().await;
+            }
+            let wait = Duration::from_secs(self.wait_seconds.unwrap_or(0).min(MAX_SECONDS));
+            cancel.run_until_cancelled(tokio::time::timeout(wait, job.ended())).await;
+            Output { is_error: false, ..report(&job, job.ending()) }
+        }))
+    }
+}
+
+fn report(process: &Process, ending: Option<Ending>) -> Output {
+    let (mut text, status) = (process.take_output(), describe(ending));
+    if !text.is_empty() && !text.ends_with('\n') {
+        text.push('\n');
+    }
+    let is_error = ending.is_some_and(|ending| ending != Ending::Exited(0));
+    Output { is_error, ..Output::new(format!("{text}[{status}]"), status) }
+}
+
+fn describe(ending: Option<Ending>) -> String {
+    match ending {
+        None => "running".into(),
+        Some(Ending::Exited(code)) => format!("exit status {code}"),
+        Some(Ending::TimedOut) => "timed out".into(),
+        Some(Ending::Stopped) => "interrupted".into(),
+        Some(Ending::Flooded) => "stopped for printing without end".into(),
+    }
+}

@@ -1,0 +1,117 @@
+//! The list of tools, and the way from a call's JSON to its typed arguments.
+
+use std::sync::Arc;
+
+use savant_common::{ToolCall, ToolSpec};
+use schemars::generate::SchemaSettings;
+use schemars::transform::RecursiveTransform;
+use schemars::{JsonSchema, Schema};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use crate::{Action, Context, edit, explore, planning, read, shell};
+
+/// A tool is the type of its arguments. Its doc comments are what the model reads.
+pub(crate) trait Tool: DeserializeOwned + JsonSchema {
+    const NAME: &str;
+
+    fn plan(self, context: Arc<Context>) -> Result<Action, String>;
+}
+
+struct Entry {
+    name: &'static str,
+    spec: fn() -> ToolSpec,
+    plan: fn(&str, Arc<Context>) -> Result<Action, String>,
+}
+
+const fn entry<T: Tool>() -> Entry {
+    Entry {
+        name: T::NAME,
+        spec: spec::<T>,
+        plan: |arguments, context| parse::<T>(arguments)?.plan(context),
+    }
+}
+
+const TOOLS: &[Entry] = &[
+    entry::<read::ReadFiles>(),
+    entry::<explore::ListFiles>(),
+    entry::<explore::CodeSearch>(),
+    entry::<edit::StrReplace>(),
+    entry::<edit::WriteFile>(),
+    entry::<edit::ApplyPatch>(),
+    entry::<shell::RunCommand>(),
+    entry::<shell::Jobs>(),
+    entry::<planning::TodoList>(),
+    entry::<planning::GiveUp>(),
+];
+
+pub struct Toolbox {
+    context: Arc<Context>,
+}
+
+impl Toolbox {
+    pub fn new(context: Context) -> Self {
+        Self { context: Arc::new(context) }
+    }
+
+    pub fn context(&self) -> &Arc<Context> {
+        &self.context
+    }
+
+    pub fn specs(&self) -> Vec<ToolSpec> {
+        TOOLS.iter().map(|tool| (tool.spec)()).collect()
+    }
+
+    /// The error tells the model how to put the call right.
+    pub fn plan(&self, call: &ToolCall) -> Result<Action, String> {
+        let Some(tool) = TOOLS.iter().find(|tool| tool.name == call.name) else {
+            let names: Vec<_> = TOOLS.iter().map(|tool| tool.name).collect();
+            return Err(format!(
+                "there is no tool `{}`; the tools are {}",
+                call.name,
+                names.join(", ")
+            ));
+        };
+        (tool.plan)(&call.arguments, self.context.clone())
+    }
+}
+
+fn parse<T: Tool>(arguments: &str) -> Result<T, String> {
+    let mut reader = serde_json::Deserializer::from_str(arguments);
+    let parsed = serde_path_to_error::deserialize(&mut reader).map_err(|error| error.to_string());
+    parsed.and_then(|tool| reader.end().map(|()| tool).map_err(|error| error.to_string())).map_err(
+        |error| {
+            format!(
+                "the arguments are not valid: {error}. Send one JSON object that fits {}",
+                spec::<T>().parameters
+            )
+        },
+    )
+}
+
+/// Keeps to the small part of JSON Schema that every provider takes.
+fn spec<T: Tool>() -> ToolSpec {
+    let simplify = |schema: &mut Schema| {
+        for key in ["$schema", "title", "format", "minimum", "default", "additionalProperties"] {
+            schema.remove(key);
+        }
+        if let Some(Value::Array(types)) = schema.get("type").cloned() {
+            schema.insert("type".into(), types[0].clone());
+        }
+        if let Some(Value::String(text)) = schema.get_mut("description") {
+            *text = text.replace('\n', " ");
+        }
+    };
+    let settings = SchemaSettings::draft07().with(|settings| settings.inline_subschemas = true);
+    let mut schema = settings
+        .with_transform(RecursiveTransform(simplify))
+        .into_generator()
+        .into_root_schema_for::<T>();
+    let description =
+        schema.remove("description").and_then(|text| text.as_str().map(str::to_owned));
+    ToolSpec {
+        name: T::NAME.into(),
+        description: description.unwrap_or_default(),
+        parameters: schema.to_value(),
+    }
+}
