@@ -1,1 +1,30 @@
-//! SavantClient, the one door to Savant.
+//! [`SavantClient`], the one door to Savant. It wires the parts together, and never prints, exits
+//! or reads the process's environment.
+//!
+//! ```no_run
+//! use savant_common::Event;
+//! use savant_sdk::{Frontend, SavantClient, Task};
+//!
+//! struct Quiet;
+//! impl Frontend for Quiet {
+//!     fn event(&mut self, _: &Event) {}
+//! }
+//!
+//! # async fn example() -> Result<(), savant_sdk::Error> {
+//! let client = SavantClient::new("my-project".as_ref(), std::env::vars().collect())?;
+//! let outcome = client.run(Task::new("fix the failing test"), &mut Quiet).await;
+//! println!("{}: {}", outcome.verdict, outcome.reason);
+//! # Ok(()) }
+//! ```
+
+mod client;
+mod doctor;
+mod error;
+mod places;
+mod settings;
+
+pub use client::{Resume, SavantClient, Task};
+pub use doctor::{Diagnosis, Health};
+pub use error::Error;
+pub use savant_agent_runtime::Frontend;
+pub use tokio_util::sync::CancellationToken;

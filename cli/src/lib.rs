@@ -1,1 +1,0 @@
-//! Savant's command line.

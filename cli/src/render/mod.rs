@@ -1,0 +1,76 @@
+//! Writing to the terminal. Text from a model, a file or a command goes through [`harmless`].
+//!
+//! A failed write is ignored: a closed pipe must not stop a turn halfway.
+
+mod outcome;
+mod transcript;
+
+use std::io::{self, Write};
+
+use anstyle::{AnsiColor, Style};
+use savant_common::Verdict;
+
+pub use transcript::Transcript;
+
+pub const BOLD: Style = Style::new().bold();
+pub const DIM: Style = Style::new().dimmed();
+pub const GOOD: Style = AnsiColor::Green.on_default();
+pub const BAD: Style = AnsiColor::Red.on_default();
+pub const WARN: Style = AnsiColor::Yellow.on_default();
+pub const ACCENT: Style = AnsiColor::Cyan.on_default();
+
+/// `text` with no character that moves the cursor, starts a sequence or reorders what is shown.
+pub fn harmless(text: &str) -> String {
+    let is_unsafe = |c: char| {
+        c.is_control() && !"\n\t".contains(c)
+            || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+    };
+    text.chars().filter(|c| *c != '\r').map(|c| if is_unsafe(c) { '\u{fffd}' } else { c }).collect()
+}
+
+pub fn paint(style: Style, text: &str) -> String {
+    format!("{style}{}{style:#}", harmless(text))
+}
+
+pub fn verdict_style(verdict: Verdict) -> Style {
+    match verdict {
+        Verdict::Verified => GOOD,
+        Verdict::Unchanged => Style::new(),
+        Verdict::Failed | Verdict::Error => BAD,
+        Verdict::NeedsReview | Verdict::Stopped | Verdict::Interrupted => WARN,
+    }
+}
+
+/// Styles are dropped unless standard output is a terminal that wants them.
+pub fn print(text: &str) {
+    static CHOICE: std::sync::OnceLock<anstream::ColorChoice> = std::sync::OnceLock::new();
+    let plain = *CHOICE.get_or_init(|| anstream::AutoStream::choice(&io::stdout()))
+        == anstream::ColorChoice::Never;
+    write_out(
+        if plain { anstream::adapter::strip_str(text).to_string() } else { text.to_owned() }
+            .as_bytes(),
+    );
+}
+
+pub fn json(value: &impl serde::Serialize) {
+    // Some readers take these three for the end of a line.
+    let line = serde_json::to_string(value).unwrap_or_default();
+    let line = line
+        .replace('\u{85}', "\\u0085")
+        .replace('\u{2028}', "\\u2028")
+        .replace('\u{2029}', "\\u2029");
+    write_out((line + "\n").as_bytes());
+}
+
+fn write_out(bytes: &[u8]) {
+    let mut out = io::stdout().lock();
+    let _ = out.write_all(bytes).and_then(|()| out.flush());
+}
+
+pub fn error(message: &str) {
+    let _ = writeln!(anstream::stderr(), "{} {}", paint(BAD.bold(), "error:"), harmless(message));
+}
+
+pub fn seconds(milliseconds: u64) -> String {
+    format!("{:.1} s", milliseconds as f64 / 1e3)
+}

@@ -1,0 +1,104 @@
+//! `savant run`.
+
+use std::fs::File;
+use std::io::{self, IsTerminal, Read};
+use std::path::Path;
+use std::process::ExitCode;
+
+use clap::CommandFactory;
+use savant_common::settings::EditFormat;
+use savant_common::text::decode;
+use savant_common::{Event, Image, Outcome, SessionId, UserMessage, Verdict};
+use savant_sdk::{CancellationToken, Frontend, Resume, Task};
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::args::{Args, Format, Run};
+use crate::operator::Operator;
+use crate::{Failure, client};
+
+const MAX_INPUT_BYTES: u64 = 16 << 20;
+
+pub async fn run(args: Run) -> ExitCode {
+    let mut operator = Operator::new(args.json, !args.yes && io::stdin().is_terminal());
+    let outcome = match task(args).and_then(|task| Ok((client()?, task))) {
+        Ok((client, task)) => client.run(task, &mut operator).await,
+        Err(failure) => {
+            let outcome = Outcome::new(Verdict::Error, failure.to_string());
+            operator.event(&Event::Result(outcome.clone()));
+            outcome
+        }
+    };
+    outcome.exit_code().into()
+}
+
+fn task(args: Run) -> Result<Task, Failure> {
+    let image = |path: &Path| -> Result<Image, Failure> {
+        Ok(Image::new(&read_file(path)?).map_err(|error| format!("{}: {error}", path.display()))?)
+    };
+    let images = args.image.iter().map(|path| image(path)).collect::<Result<_, _>>()?;
+    Ok(Task {
+        prompt: UserMessage { text: prompt(&args)?, images },
+        model: args.model,
+        edit_format: args.edit_format.map(|format| match format {
+            Format::Tools => EditFormat::Tools,
+            Format::WholeFiles => EditFormat::WholeFiles,
+        }),
+        resume: args
+            .resume
+            .map(|id| Resume::Session(SessionId(id)))
+            .or(args.latest.then_some(Resume::Latest)),
+        cancel: cancel_on_signals()?,
+    })
+}
+
+/// Standard input is read only when asked for, since a pipe that was inherited may never close.
+fn prompt(args: &Run) -> Result<String, Failure> {
+    let is_implied = args.prompt.is_empty() && args.prompt_file.is_none();
+    if is_implied && io::stdin().is_terminal() {
+        let message = "say what to do, as in: savant run \"fix the failing test\"";
+        Args::command().error(clap::error::ErrorKind::MissingRequiredArgument, message).exit();
+    }
+    let words: Vec<&str> =
+        args.prompt.iter().map(String::as_str).filter(|word| *word != "-").collect();
+    let piped = (is_implied || words.len() < args.prompt.len())
+        .then(|| read(io::stdin(), "standard input"));
+    let inputs = args.prompt_file.as_deref().map(read_file).into_iter().chain(piped);
+    let mut text = words.join(" ");
+    for bytes in inputs {
+        text = format!("{text}\n\n{}", decode(&bytes?).replace("\r\n", "\n")).trim().to_owned();
+    }
+    Ok(text)
+}
+
+fn read_file(path: &Path) -> Result<Vec<u8>, Failure> {
+    let name = path.display().to_string();
+    read(File::open(path).map_err(|error| format!("{name}: {error}"))?, &name)
+}
+
+fn read(source: impl Read, name: &str) -> Result<Vec<u8>, Failure> {
+    let mut bytes = Vec::new();
+    match source.take(MAX_INPUT_BYTES + 1).read_to_end(&mut bytes) {
+        Ok(length) if length as u64 <= MAX_INPUT_BYTES => Ok(bytes),
+        Ok(_) => {
+            Err(format!("{name}: longer than the limit of {} MiB", MAX_INPUT_BYTES >> 20).into())
+        }
+        Err(error) => Err(format!("{name}: {error}").into()),
+    }
+}
+
+/// The first signal ends the turn in good order, and a second one ends the process.
+fn cancel_on_signals() -> io::Result<CancellationToken> {
+    // Once it is handled, passing a limit on file size is an error to report, not a sudden death.
+    drop(signal(SignalKind::from_raw(libc::SIGXFSZ))?);
+    let cancel = CancellationToken::new();
+    for kind in [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()] {
+        let (mut signals, cancel) = (signal(kind)?, cancel.clone());
+        tokio::spawn(async move {
+            signals.recv().await;
+            cancel.cancel();
+            signals.recv().await;
+            std::process::exit(130);
+        });
+    }
+    Ok(cancel)
+}

@@ -1,0 +1,74 @@
+use insta::assert_snapshot;
+use savant_scripted_model::chat;
+
+use crate::harness::*;
+
+const SMALL: &[&str] = &["--model", "openai-compatible/tiny-3b", "fix answer"];
+
+#[test]
+fn a_small_model_is_shown_files_and_answers_with_whole_ones() {
+    let project = Project::failing();
+    let run = project.run_with(
+        SMALL,
+        [chat::text("answer\n```\n43\n```"), chat::text("Sorry.\n\nanswer\n```\n42\n```")],
+    );
+    run.ends("verified", 0);
+    assert!(run.requests[0].get("tools").is_none() && project.read("answer") == "42\n");
+    assert_snapshot!(run.said("user").join("\n--\n"), @"
+    fix answer
+    --
+    run-tests
+    ```
+    grep -qx 42 answer || { echo expected 42, got $(cat answer); exit 1; }
+    ```
+
+    answer
+    ```
+    41
+    ```
+
+    Other files, not shown: protocol.config.yaml
+
+    `sh run-tests` fails with exit status 1:
+    ```
+    expected 42, got 41
+    ```
+
+    The task: fix answer
+    Write each changed file as its path on a line of its own, then all of its content between two lines of ```.
+    --
+    `sh run-tests` fails with exit status 1:
+    ```
+    expected 42, got 43
+    ```
+
+    The task: fix answer
+    Write each changed file as its path on a line of its own, then all of its content between two lines of ```.
+    ");
+}
+
+#[test]
+fn whole_files_meet_the_same_gate_and_guards() {
+    let project = Project::failing();
+    project.write("code.py", "a = 1\nb = 2\n");
+    let file = |name, content| chat::text(&format!("{name}\n```\n{content}\n```"));
+    let run = project.run_with(
+        SMALL,
+        [
+            file("../outside.py", "x"),
+            file("protocol.config.yaml", "commands: {test: exit}"),
+            file("code.py", "# rest unchanged"),
+            file("code.py", "# rest unchanged"),
+        ],
+    );
+    assert!(
+        run.ends("stopped", 5).changed().is_empty() && !project.root.join("../outside.py").exists()
+    );
+}
+
+#[test]
+fn code_with_no_file_name_is_asked_for_again() {
+    let run = Project::failing()
+        .run_with(SMALL, [chat::text("```python\n42\n```"), chat::text("answer\n```\n42\n```")]);
+    assert!(run.ends("verified", 0).said("user")[2].starts_with("Nothing was written."));
+}

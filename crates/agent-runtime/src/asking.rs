@@ -1,0 +1,117 @@
+//! Asks the model, and works out what kind of reply came back.
+
+use savant_common::settings::EditFormat;
+use savant_common::{Event, Reply, StopReason, ToolCall, ToolSpec, Withheld};
+use savant_llm_providers::{ErrorKind, Progress, Request};
+use savant_tools::whole_files;
+
+use crate::Halt;
+use crate::machine::{Flaw, Input};
+use crate::recorder::Recorder;
+use crate::turn::Turn;
+
+/// A provider that still objects after this many items were left out is objecting to something else.
+const MAX_WITHHELD: u32 = 20;
+
+impl Turn<'_> {
+    /// The model's next reply. An item of history that the provider rejects is left out.
+    pub(crate) async fn ask(&mut self) -> Result<Reply, Halt> {
+        let mut withheld = 0;
+        loop {
+            self.recorder.save()?;
+            let Recorder { conversation, frontend, log, .. } = &mut self.recorder;
+            let (system, tools) =
+                conversation.preamble.as_ref().map_or(("", &[][..]), |p| (&p.system, &p.tools));
+            let (messages, generation) = (&conversation.messages, conversation.generation);
+            let request = Request { system, tools, messages, generation, cache_key: &log.id().0 };
+            let mut news = Vec::new();
+            let mut report = |progress: Progress| {
+                let event = event_for(progress);
+                frontend.event(&event);
+                news.extend(event.is_stored().then_some(event));
+            };
+            let result =
+                self.cancel.run_until_cancelled(self.client.complete(request, &mut report)).await;
+            news.into_iter().for_each(|event| self.recorder.keep(event));
+            match result.ok_or(Halt::Interrupted)? {
+                Ok(reply) => {
+                    self.spending.add(&reply);
+                    return Ok(reply);
+                }
+                Err(error) => {
+                    let (ErrorKind::Rejected(item), 0..MAX_WITHHELD) = (error.kind, withheld)
+                    else {
+                        return Err(error.into());
+                    };
+                    withheld += 1;
+                    let what =
+                        if item == Withheld::Images { "An image" } else { "Earlier reasoning" };
+                    self.recorder.notice(format!(
+                        "{what} was rejected and is left out from here on ({error})."
+                    ));
+                    self.recorder.record(Event::Withheld { item });
+                }
+            }
+        }
+    }
+
+    /// What kind of reply this is, and its calls.
+    pub(crate) fn interpret(&self, reply: &Reply) -> (Input, Vec<ToolCall>) {
+        let (text, mut calls) = (reply.text(), reply.calls().cloned().collect::<Vec<_>>());
+        let tools = self
+            .recorder
+            .conversation
+            .preamble
+            .as_ref()
+            .map_or(&[][..], |preamble| &preamble.tools);
+        let input = match (reply.stop, self.format) {
+            (StopReason::Length, _) => Input::Unusable(Flaw::CutOff),
+            (StopReason::Refused, _) => Input::Declined,
+            _ if !calls.is_empty() => Input::Called,
+            (StopReason::ToolCalls, _) => Input::Unusable(Flaw::NoRealCall),
+            _ if text.trim().is_empty() => Input::Unusable(Flaw::Empty),
+            (_, EditFormat::Tools) if imitates_a_call(&text, tools) => {
+                Input::Unusable(Flaw::NoRealCall)
+            }
+            (_, EditFormat::Tools) => Input::Answered,
+            (_, EditFormat::WholeFiles) => match whole_files::calls(&text, self.tools.context()) {
+                None => Input::Unusable(Flaw::UnnamedFile),
+                Some(writes) => {
+                    calls = writes;
+                    if calls.is_empty() { Input::Answered } else { Input::Called }
+                }
+            },
+        };
+        (input, calls)
+    }
+}
+
+fn event_for(progress: Progress) -> Event {
+    match progress {
+        Progress::Text(text) => Event::TextDelta { text: text.into() },
+        Progress::Reasoning(text) => Event::ReasoningDelta { text: text.into() },
+        Progress::Retry { reason, wait } => {
+            Event::Retry { reason, wait_ms: wait.as_millis() as u64 }
+        }
+        Progress::Warning(text) => Event::Notice { text },
+    }
+}
+
+/// Whether `text` holds a call in one of the forms that models fall back on.
+fn imitates_a_call(text: &str, tools: &[ToolSpec]) -> bool {
+    let dense: String = text.split_whitespace().collect();
+    tools.iter().any(|ToolSpec { name, .. }| {
+        let tagged = [
+            "\"name\":\"",
+            "\"tool\":\"",
+            "<function=",
+            "<invokename=\"",
+            "<tool_call>",
+            "[TOOL_CALLS]",
+        ];
+        tagged.iter().any(|tag| dense.contains(&format!("{tag}{name}")))
+            || text.lines().any(|line| {
+                line.trim().strip_prefix(name).is_some_and(|rest| rest.starts_with(['(', '{']))
+            })
+    })
+}

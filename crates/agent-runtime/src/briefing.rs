@@ -1,0 +1,133 @@
+//! What the harness tells the model: the preamble, project instructions and feedback.
+
+use std::collections::HashSet;
+use std::fmt::Write;
+use std::path::{Path, PathBuf};
+
+use savant_audit::Check;
+use savant_common::settings::EditFormat;
+use savant_common::text::tail;
+use savant_common::{Event, Evidence, Preamble};
+use savant_tools::{Toolbox, whole_files};
+use savant_workspace::instructions::{self, Instructions};
+
+use crate::machine::Flaw;
+use crate::recorder::Recorder;
+
+const MAX_LISTED_NAMES: usize = 40;
+
+pub(crate) const REPEATING: &str = "That call has now failed in the same way three times. Read the \
+    error and try something different, or give up and say why. The turn ends at the fifth.";
+
+/// The opening of every request, with the project's `instructions`.
+pub(crate) fn preamble(
+    format: EditFormat,
+    tools: &Toolbox,
+    checks: &[Check],
+    instructions: &str,
+) -> Preamble {
+    if format == EditFormat::WholeFiles {
+        let system = format!("{}{instructions}", include_str!("../prompts/whole-files.md"));
+        return Preamble { edit_format: format, system, tools: Vec::new() };
+    }
+    let root = tools.context().workspace.root();
+    let commands: Vec<String> = checks.iter().map(|check| format!("`{}`", check.command)).collect();
+    let system = format!(
+        "{}\nProject root: {} ({})\nAt its top: {}\nChecks: {}\n{instructions}",
+        include_str!("../prompts/tools.md"),
+        root.display(),
+        std::env::consts::OS,
+        top_level(root),
+        if commands.is_empty() { "none found".into() } else { commands.join(", ") },
+    );
+    Preamble { edit_format: format, system, tools: tools.specs() }
+}
+
+fn top_level(root: &Path) -> String {
+    let entries = std::fs::read_dir(root).into_iter().flatten().flatten();
+    let names = entries.map(|entry| {
+        let is_folder = entry.file_type().is_ok_and(|kind| kind.is_dir());
+        format!("{}{}", entry.file_name().display(), if is_folder { "/" } else { "" })
+    });
+    let mut names: Vec<String> = names.filter(|name| !name.starts_with('.')).collect();
+    names.sort_by_key(|name| (!name.ends_with('/'), name.clone()));
+    let more = if names.len() > MAX_LISTED_NAMES { " …" } else { "" };
+    names.truncate(MAX_LISTED_NAMES);
+    names.join(" ") + more
+}
+
+/// Gives the model each instruction file once, and again when it has changed.
+pub(crate) struct Instructor {
+    root: PathBuf,
+    /// The folders looked at in this turn.
+    visited: HashSet<PathBuf>,
+}
+
+impl Instructor {
+    pub fn new(root: &Path) -> Self {
+        Self { root: root.to_owned(), visited: HashSet::from([PathBuf::new()]) }
+    }
+
+    /// With `again`, also those that the model has been given.
+    pub fn for_workspace(&self, recorder: &mut Recorder, again: bool) -> String {
+        present(instructions::for_workspace(&self.root), recorder, again)
+    }
+
+    /// Those of the folders on the way to `path`, which is relative to the workspace.
+    pub fn on_the_way_to(&mut self, path: &Path, recorder: &mut Recorder) -> String {
+        let folders = path.ancestors().filter(|folder| self.visited.insert(folder.to_path_buf()));
+        let mut found: Vec<_> =
+            folders.filter_map(|folder| instructions::for_folder(&self.root, folder)).collect();
+        found.reverse();
+        present(found, recorder, false)
+    }
+}
+
+fn present(found: Vec<Instructions>, recorder: &mut Recorder, again: bool) -> String {
+    let mut message = String::new();
+    for Instructions { path, text, hash } in found {
+        if again || recorder.conversation.instructions.get(&path) != Some(&hash) {
+            let _ = write!(
+                message,
+                "\nThe project's instructions in {path}, for its folder and all below:\n\n{text}\n"
+            );
+            recorder.record(Event::Instructions { path, hash });
+        }
+    }
+    message
+}
+
+pub(crate) fn correction(flaw: Flaw, format: EditFormat) -> String {
+    match (flaw, format) {
+        (Flaw::CutOff, EditFormat::Tools) => {
+            "Your reply was cut off by the output limit, so no call in it was run. Do less in one reply: \
+             write a long file in parts, or edit it in place."
+                .into()
+        }
+        (Flaw::CutOff, _) => "Your reply was cut off, so nothing was written. Write only the files that change.".into(),
+        (Flaw::NoRealCall, _) => {
+            "No tool call arrived: a call written as text is not run. Make a real tool call, or finish \
+             with a plain answer."
+                .into()
+        }
+        (Flaw::Empty, _) => "Your reply was empty. Go on with the task, or say what you did.".into(),
+        (Flaw::UnnamedFile, _) => format!("Nothing was written. {}", whole_files::REMINDER),
+    }
+}
+
+/// Each failing check, with the end of its output in `room` bytes.
+pub(crate) fn failures(evidence: &[Evidence], room: usize) -> String {
+    let mut text = String::new();
+    for failure in evidence.iter().filter(|evidence| evidence.is_failure()) {
+        let ending = failure
+            .exit_code
+            .map_or("did not finish".into(), |code| format!("fails with exit status {code}"));
+        let _ = write!(
+            text,
+            "`{}` {ending}:\n```\n{}\n```\n\n",
+            failure.command,
+            tail(failure.output.trim(), room)
+        );
+    }
+    text
+}
