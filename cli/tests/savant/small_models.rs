@@ -34,16 +34,20 @@ fn a_small_model_is_shown_files_and_answers_with_whole_ones() {
     expected 42, got 41
     ```
 
+    Look for the cause in the code, not in the tests.
     The task: fix answer
-    Write each changed file as its path on a line of its own, then all of its content between two lines of ```.
+
+    First say in one or two sentences what must change, and why. Then write the name of the file to change, and the complete new file, including the parts that stay the same, in one code block.
     --
     `sh run-tests` fails with exit status 1:
     ```
     expected 42, got 43
     ```
 
+    Look for the cause in the code, not in the tests.
     The task: fix answer
-    Write each changed file as its path on a line of its own, then all of its content between two lines of ```.
+
+    First say in one or two sentences what must change, and why. Then write the name of the file to change, and the complete new file, including the parts that stay the same, in one code block.
     ");
 }
 
@@ -70,5 +74,20 @@ fn whole_files_meet_the_same_gate_and_guards() {
 fn code_with_no_file_name_is_asked_for_again() {
     let run = Project::failing()
         .run_with(SMALL, [chat::text("```python\n42\n```"), chat::text("answer\n```\n42\n```")]);
-    assert!(run.ends("verified", 0).said("user")[2].starts_with("Nothing was written."));
+    assert!(run.ends("verified", 0).said("user")[2].starts_with("Nothing was written"));
+}
+
+#[test]
+fn a_lone_function_goes_to_the_file_that_defines_it() {
+    let code = "def answer():\n    return 41\n\n\ndef other():\n    return 1\n";
+    let test =
+        "from code_ import answer\n\n\ndef check():\n    assert answer() == 42\n\n\ncheck()\n";
+    let config = ("protocol.config.yaml", "commands: {test: python3 test_code.py}");
+    let project = Project::new(&[("code_.py", code), ("test_code.py", test), config]);
+    let reply = "```python\ndef check():\n    pass\n```\nBetter:\n```python\ndef answer():\n    return 42\n```";
+    assert_eq!(
+        project.run_with(SMALL, [chat::text(reply)]).ends("verified", 0).changed(),
+        ["code_.py"]
+    );
+    assert_eq!(project.read("code_.py"), code.replace("41", "42"));
 }

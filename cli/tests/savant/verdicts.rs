@@ -43,7 +43,13 @@ fn v1_the_models_word_is_not_the_verdict() {
 
 #[test]
 fn v3_a_pipe_does_not_hide_a_failure() {
-    Project::failing().run([shell("sh run-tests | tail -5"), done()]).ends("unchanged", 4);
+    let run =
+        Project::failing().run([shell("sh run-tests | tail -5"), shell("yes | head -1"), done()]);
+    let results = run.ends("unchanged", 4).said("tool");
+    assert!(
+        results[0].ends_with("pipe failed with exit status 1]")
+            && results[1] == "y\n[exit status 0]"
+    );
 
     let project = Project::failing();
     project.settings("limits.repairs = 0");

@@ -56,7 +56,7 @@ impl Turn<'_> {
     }
 
     /// What kind of reply this is, and its calls.
-    pub(crate) fn interpret(&self, reply: &Reply) -> (Input, Vec<ToolCall>) {
+    pub(crate) fn interpret(&self, reply: &Reply, task: &str) -> (Input, Vec<ToolCall>) {
         let (text, mut calls) = (reply.text(), reply.calls().cloned().collect::<Vec<_>>());
         let tools = self
             .recorder
@@ -74,13 +74,15 @@ impl Turn<'_> {
                 Input::Unusable(Flaw::NoRealCall)
             }
             (_, EditFormat::Tools) => Input::Answered,
-            (_, EditFormat::WholeFiles) => match whole_files::calls(&text, self.tools.context()) {
-                None => Input::Unusable(Flaw::UnnamedFile),
-                Some(writes) => {
-                    calls = writes;
-                    if calls.is_empty() { Input::Answered } else { Input::Called }
+            (_, EditFormat::WholeFiles) => {
+                match whole_files::calls(&text, task, self.tools.context()) {
+                    None => Input::Unusable(Flaw::UnplacedCode),
+                    Some(writes) => {
+                        calls = writes;
+                        if calls.is_empty() { Input::Answered } else { Input::Called }
+                    }
                 }
-            },
+            }
         };
         (input, calls)
     }

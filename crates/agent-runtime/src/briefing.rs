@@ -15,6 +15,7 @@ use crate::machine::Flaw;
 use crate::recorder::Recorder;
 
 const MAX_LISTED_NAMES: usize = 40;
+const BRIEF_FAILURE_BYTES: usize = 1_500;
 
 pub(crate) const REPEATING: &str = "That call has now failed in the same way three times. Read the \
     error and try something different, or give up and say why. The turn ends at the fifth.";
@@ -111,7 +112,17 @@ pub(crate) fn correction(flaw: Flaw, format: EditFormat) -> String {
                 .into()
         }
         (Flaw::Empty, _) => "Your reply was empty. Go on with the task, or say what you did.".into(),
-        (Flaw::UnnamedFile, _) => format!("Nothing was written. {}", whole_files::REMINDER),
+        (Flaw::UnplacedCode, _) => format!("Nothing was written, because that was not a whole file under its name. {}", whole_files::INSTRUCTION),
+    }
+}
+
+/// The failing checks, as a small model is told of them.
+pub(crate) fn brief_failures(evidence: &[Evidence]) -> String {
+    let failures = failures(evidence, BRIEF_FAILURE_BYTES);
+    if failures.is_empty() {
+        failures
+    } else {
+        failures + "Look for the cause in the code, not in the tests.\n"
     }
 }
 

@@ -30,7 +30,7 @@ pub(crate) enum Flaw {
     /// It was meant to hold a call, or holds one only as text.
     NoRealCall,
     Empty,
-    UnnamedFile,
+    UnplacedCode,
 }
 
 /// How one reply's calls went.
@@ -164,8 +164,8 @@ impl Flaw {
                 ("held no usable tool call", "try `--edit-format whole_files`, or another model")
             }
             Self::Empty => ("were empty", "try another model"),
-            Self::UnnamedFile => {
-                ("held code with no file name", "name the file in the task, or try another model")
+            Self::UnplacedCode => {
+                ("held code that fits no file", "name the file in the task, or try another model")
             }
         };
         format!("{MAX_UNUSABLE_REPLIES} replies in a row {what}; {remedy}.")

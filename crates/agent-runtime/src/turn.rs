@@ -20,9 +20,6 @@ use crate::machine::{Feedback, Input, Machine, Step};
 use crate::recorder::Recorder;
 use crate::{Conversation, Frontend, Halt};
 
-/// How much of a failing check a small model is shown.
-const BRIEF_FAILURE_BYTES: usize = 1_500;
-
 /// Everything that a turn works with.
 pub struct Setup {
     pub conversation: Conversation,
@@ -132,7 +129,7 @@ impl Turn<'_> {
                     }
                     let reply = self.ask().await?;
                     let input;
-                    (input, calls) = self.interpret(&reply);
+                    (input, calls) = self.interpret(&reply, &task);
                     self.recorder.record(Event::Reply(reply));
                     if input != Input::Called {
                         self.decline(
@@ -179,7 +176,7 @@ impl Turn<'_> {
         if self.format == EditFormat::WholeFiles {
             let tree = self.changes.begin(&mut self.recorder, &self.cancel).await?.tree()?;
             self.run_checks(&tree).await?;
-            self.show_files(&task, &briefing::failures(&self.evidence, BRIEF_FAILURE_BYTES));
+            self.show_files(&task, &briefing::brief_failures(&self.evidence));
         }
         Ok(())
     }
@@ -193,7 +190,7 @@ impl Turn<'_> {
                 return self.show_files(task, &errors);
             }
             (Feedback::ChecksFailed, EditFormat::WholeFiles) => {
-                return self.show_files(task, &briefing::failures(evidence, BRIEF_FAILURE_BYTES));
+                return self.show_files(task, &briefing::brief_failures(evidence));
             }
             (Feedback::ChecksFailed, EditFormat::Tools) => format!(
                 "The harness ran the project's checks{}.\n\n{}Fix the cause and finish again. If it \
@@ -218,9 +215,9 @@ impl Turn<'_> {
             .iter()
             .map(|file| self.instructor.on_the_way_to(file.path.as_ref(), &mut self.recorder));
         let text = format!(
-            "{}{shown}{problem}The task: {task}\n{}",
+            "{}{shown}{problem}The task: {task}\n\n{}",
             nested.collect::<String>(),
-            whole_files::REMINDER
+            whole_files::INSTRUCTION
         );
         self.recorder.record(Event::Note { text });
         self.recorder.record(Event::Seen { files });

@@ -30,6 +30,7 @@ impl Bench {
         let [workspace, home] = ["project", "home"].map(|name| parent.path().join(name));
         fs::create_dir_all(workspace.join(".git")).unwrap();
         fs::create_dir_all(home.join(".npm")).unwrap();
+        fs::write(home.join("notes"), "mine").unwrap();
         fs::write(home.join(".npm/cached"), "from the cache").unwrap();
         let path = std::env::var("PATH").unwrap();
         let variables = [
@@ -90,7 +91,6 @@ impl Bench {
 async fn writes_land_only_in_the_workspace_and_the_temporary_folder() {
     for backend in CONFINED {
         let bench = Bench::new(backend);
-        fs::write(bench.home.join("notes"), "mine").unwrap();
         bench.succeeds("mkdir a b; echo 1 > a/f; mv a/f b; ln b/f a/g; echo 2 > $TMPDIR/t; echo 3 > /dev/null").await;
         assert_eq!(bench.succeeds("cat a/g $TMPDIR/t ~/notes").await, "1\n2\nmine");
         for line in [
@@ -109,7 +109,7 @@ async fn writes_land_only_in_the_workspace_and_the_temporary_folder() {
 #[tokio::test]
 async fn namespaces_protect_paths_inside_the_workspace() {
     let bench = Bench::new(Backend::Namespaces);
-    for line in ["echo > .git/config", "mv .git gone", "chmod 777 ~"] {
+    for line in ["echo > .git/config", "mv .git gone", "chmod 777 .."] {
         bench.fails(line).await;
     }
 }
@@ -135,14 +135,22 @@ async fn caches_can_be_written_and_the_users_stay_as_they_were() {
 }
 
 #[tokio::test]
+async fn a_tool_can_make_a_throw_away_folder_in_the_home() {
+    let bench = Bench::new(Backend::Namespaces);
+    bench.succeeds("mkdir ~/.tool; echo 1 > ~/.tool/state").await;
+    assert_eq!(bench.succeeds("cat ~/.tool/state").await, "1\n");
+    assert!(!bench.home.join(".tool").exists());
+}
+
+#[tokio::test]
 async fn the_hosts_services_are_out_of_reach() {
     for backend in ALL {
         let bench = Bench::new(backend);
         let tcp = TcpListener::bind("127.0.0.1:0").unwrap();
-        let _unix = UnixListener::bind(bench.home.join("socket")).unwrap();
+        let _unix = UnixListener::bind(bench.workspace.join("../socket")).unwrap();
         for line in [
             &format!("echo > /dev/tcp/127.0.0.1/{}", tcp.local_addr().unwrap().port()),
-            "python3 -c 'import socket; socket.socket(socket.AF_UNIX).connect(\"../home/socket\")'",
+            "python3 -c 'import socket; socket.socket(socket.AF_UNIX).connect(\"../socket\")'",
         ] {
             let reached = bench.run(line).await.0 == Ending::Exited(0);
             assert_eq!(reached, backend == Backend::None, "{backend}: {line}");

@@ -23,6 +23,9 @@ const JOB_START: Duration = Duration::from_millis(300);
 /// The kernel's limit for one argument is 128 KiB.
 const MAX_LINE_BYTES: usize = 120_000;
 
+/// Records the statuses of the last pipe and the folder that the line ends in.
+const TRACE: &str = r#"trap '{ echo "${BASH:+${PIPESTATUS[*]}}"; pwd -P; } 2>/dev/null >"$TMPDIR/.trace" || :' EXIT; "#;
+
 /// Run a bash command with no input, in a sandbox: it can write only in the project and under
 /// $TMPDIR, and has no network. A `cd` lasts; variables do not. What it leaves running is ended.
 #[derive(Deserialize, JsonSchema)]
@@ -126,13 +129,9 @@ impl RunCommand {
         folder: &Path,
         cancel: &CancellationToken,
     ) -> std::io::Result<Output> {
-        // The trap costs a fork, so only a line that might move gets it.
-        let may_move = self.command.contains("cd") || self.command.contains("pushd");
-        let trap = if may_move {
-            r#"trap 'pwd -P 2>/dev/null >"$TMPDIR/.folder" || :' EXIT; "#
-        } else {
-            ""
-        };
+        // The trap costs a fork, so only a line that might move or hide a status gets it.
+        let is_traced = ["cd", "pushd", "|"].iter().any(|part| self.command.contains(part));
+        let trap = if is_traced { TRACE } else { "" };
         let started = Instant::now();
         let process = context.sandbox.spawn(Job {
             line: &format!("{trap}{}", self.command),
@@ -143,18 +142,29 @@ impl RunCommand {
             self.timeout_seconds.unwrap_or(DEFAULT_SECONDS).clamp(1, MAX_SECONDS),
         );
         let ending = process.finish(limit, cancel).await;
-        if may_move {
-            let record = context.sandbox.temporary_folder()?.join(".folder");
-            let last = read_regular(&record)
-                .map(|bytes| PathBuf::from(decode(&bytes).trim_end_matches('\n')));
+        let mut output = report(&process, Some(ending));
+        let record = context.sandbox.temporary_folder()?.join(".trace");
+        if is_traced && let Ok(bytes) = read_regular(&record) {
             let _ = std::fs::remove_file(record);
-            if let Some(last) = last.ok().filter(|last| last.is_dir()) {
-                let root = context.workspace.root();
+            let trace = decode(&bytes);
+            let (statuses, last) = trace.split_once('\n').unwrap_or_default();
+            let (root, last) = (context.workspace.root(), Path::new(last.trim_end_matches('\n')));
+            if last.is_dir() {
                 context.shell.state().folder =
-                    (last.starts_with(root) && last != root).then_some(last);
+                    (last.starts_with(root) && last != root).then(|| last.to_owned());
+            }
+            // 141 is a writer whose reader had enough, as in `yes | head`.
+            let mut earlier =
+                statuses.split(' ').rev().skip(1).filter_map(|status| status.parse::<u8>().ok());
+            if let Some(status) =
+                earlier.find(|status| ![0, 141].contains(status) && !output.is_error)
+            {
+                output.text += &format!(
+                    "\n[but an earlier command in the pipe failed with exit status {status}]"
+                );
+                output.summary += &format!(" after {status} in the pipe");
             }
         }
-        let mut output = report(&process, Some(ending));
         if ending == Ending::TimedOut {
             output.text += "\n[raise `timeout_seconds`, or set `background`]";
         }

@@ -64,8 +64,8 @@ impl Plan {
         self.add(path, Action::File)
     }
 
-    pub fn link(&mut self, path: &Path, to: &str) -> io::Result<()> {
-        self.add(path, Action::Link(CString::new(to)?))
+    pub fn link(&mut self, path: &Path, to: &Path) -> io::Result<()> {
+        self.add(path, Action::Link(c_path(to)?))
     }
 
     pub fn mount(&mut self, kind: &'static CStr, target: &Path, options: &str) -> io::Result<()> {

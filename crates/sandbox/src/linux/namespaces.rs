@@ -34,9 +34,14 @@ const DEVICE_LINKS: &[(&str, &str)] = &[
 const KERNEL_CONTROLS: &[&str] =
     &["/proc/sys", "/proc/sysrq-trigger", "/proc/irq", "/proc/bus", "/proc/fs"];
 
+/// Each is a mount that every command copies.
+const MAX_HOME_ENTRIES: usize = 300;
+
 pub(super) struct Namespaces {
     /// In the order of entering.
     handles: Vec<File>,
+    /// The user's home, if a stand-in covers it.
+    home: Option<PathBuf>,
     layered: Vec<PathBuf>,
     /// Where the layer of each of `layered` is mounted.
     layers: Vec<PathBuf>,
@@ -58,6 +63,15 @@ impl Namespaces {
             plan.try_overlay(folder, &stage.join(index.to_string()))?;
         }
 
+        let home =
+            config.environment.get("HOME").and_then(|home| Path::new(home).canonicalize().ok());
+        let is_covered = |home: &Path| {
+            wanted.iter().chain([&config.workspace]).any(|above| home.starts_with(above))
+        };
+        let home = home.filter(|home| home.parent().is_some() && !is_covered(home));
+        let home =
+            home.filter(|home| plan_home(&mut plan, home, &stage.join("home")).unwrap_or(false));
+
         let mut holder = hold(plan)?;
         let inside = PathBuf::from(format!("/proc/{}", holder.id()));
         let own_user =
@@ -72,7 +86,7 @@ impl Namespaces {
         let (layered, layers) =
             wanted.into_iter().zip(layers).filter(|(_, layer)| mounted(layer)).unzip();
         holder.wait()?;
-        Ok(Self { handles: handles?, layered, layers })
+        Ok(Self { handles: handles?, home, layered, layers })
     }
 
     pub fn layered(&self) -> &[PathBuf] {
@@ -81,8 +95,9 @@ impl Namespaces {
 
     /// The file system as one command sees it.
     pub fn view(&self, config: &Config, private: &Private) -> io::Result<Plan> {
-        let devices = stage(private).join("dev");
+        let [devices, stand_in] = ["dev", "home"].map(|name| stage(private).join(name));
         let mut binds = vec![(devices.as_path(), Path::new("/dev"), Bind::Tree)];
+        binds.extend(self.home.as_deref().map(|home| (stand_in.as_path(), home, Bind::Tree)));
         binds.extend(
             self.layers.iter().zip(&self.layered).map(|(from, to)| (&**from, &**to, Bind::Tree)),
         );
@@ -145,11 +160,31 @@ fn plan_devices(plan: &mut Plan, dev: &Path) -> io::Result<()> {
         plan.bind(&Path::new("/dev").join(name), &dev.join(name), Bind::ReadOnlyTree)?;
     }
     for (name, to) in DEVICE_LINKS {
-        plan.link(&dev.join(name), to)?;
+        plan.link(&dev.join(name), Path::new(to))?;
     }
     plan.folder(&dev.join("shm"), 0o1777)?;
     plan.folder(&dev.join("pts"), 0o755)?;
     plan.mount(c"devpts", &dev.join("pts"), "newinstance,ptmxmode=0666,mode=0620")
+}
+
+/// A stand-in for the home folder, since many tools make a folder of their own there. What exists
+/// is read-only, so that a command is told when it cannot change it; what is new is thrown away.
+fn plan_home(plan: &mut Plan, home: &Path, stand_in: &Path) -> io::Result<bool> {
+    let entries = fs::read_dir(home)?.take(MAX_HOME_ENTRIES + 1).collect::<io::Result<Vec<_>>>()?;
+    if entries.len() > MAX_HOME_ENTRIES {
+        return Ok(false);
+    }
+    plan.folder(stand_in, 0o700)?;
+    for entry in entries {
+        let (target, kind) = (stand_in.join(entry.file_name()), entry.file_type()?);
+        if kind.is_symlink() {
+            plan.link(&target, &fs::read_link(entry.path())?)?;
+            continue;
+        }
+        if kind.is_dir() { plan.folder(&target, 0o700) } else { plan.file(&target) }?;
+        plan.bind(&entry.path(), &target, Bind::ReadOnlyTree)?;
+    }
+    Ok(true)
 }
 
 /// Starts a process that makes the lasting namespaces and stays until its input closes.

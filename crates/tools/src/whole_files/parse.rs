@@ -1,12 +1,17 @@
-//! Finds the files in a reply: fenced blocks, each with a name before, on or just inside its fence.
+//! Finds the fenced blocks in a reply, and the file names before, on or just inside their fences.
 
 /// Fences that hold commands or output to go with an explanation.
 const NOT_FILES: &[&str] = &["bash", "sh", "shell", "console", "text", "output"];
 
-/// Each file's name and content, the last version if it comes twice. `None` if the reply has code
-/// but names no file, or stops inside one.
-pub(super) fn files(reply: &str, exists: impl Fn(&str) -> bool) -> Option<Vec<(String, String)>> {
-    let (mut files, mut unnamed) = (Vec::<(String, String)>::new(), false);
+#[derive(Debug)]
+pub(super) struct Block {
+    pub name: Option<String>,
+    pub code: String,
+}
+
+/// The blocks that hold code. `None` if the reply stops inside one.
+pub(super) fn blocks(reply: &str, exists: impl Fn(&str) -> bool) -> Option<Vec<Block>> {
+    let mut blocks = Vec::new();
     let (mut lines, mut heading) = (reply.lines(), "");
     while let Some(line) = lines.next() {
         let Some((ticks, info)) = fence(line) else {
@@ -25,16 +30,12 @@ pub(super) fn files(reply: &str, exists: impl Fn(&str) -> bool) -> Option<Vec<(S
             .map(str::to_owned)
             .or_else(|| outside.filter(|name| !NOT_FILES.contains(&info) || is_like(name, info)));
         body.drain(..usize::from(inner.is_some()));
-        match name {
-            Some(name) => {
-                files.retain(|(earlier, _)| *earlier != name);
-                files.push((name, body.iter().flat_map(|line| [*line, "\n"]).collect()));
-            }
-            None => unnamed |= !NOT_FILES.contains(&info),
+        if name.is_some() || !NOT_FILES.contains(&info) {
+            blocks.push(Block { name, code: body.iter().flat_map(|line| [*line, "\n"]).collect() });
         }
         heading = "";
     }
-    (!unnamed || !files.is_empty()).then_some(files)
+    Some(blocks)
 }
 
 /// Whether a fence of commands or text can be the file `name`, not words about it.
@@ -85,8 +86,13 @@ mod tests {
     use super::*;
 
     fn found(reply: &str) -> Option<String> {
-        let files = files(reply, |name| ["a.py", "b.py", "Makefile"].contains(&name))?;
-        Some(files.iter().map(|(name, content)| format!("{name}={content}")).collect())
+        let blocks = blocks(reply, |name| ["a.py", "b.py", "Makefile"].contains(&name))?;
+        Some(
+            blocks
+                .iter()
+                .map(|block| format!("{}={}", block.name.as_deref().unwrap_or("?"), block.code))
+                .collect(),
+        )
     }
 
     #[test]
@@ -98,7 +104,7 @@ mod tests {
             "```python a.py\nx\n```",
             "```python\n# a.py\nx\n```",
             "```\na.py\nx\n```",
-            "a.py\n```\nold\n```\na.py\n```\nx\n```\nThen test a.py with:\n```bash\npytest\n```",
+            "a.py\n```\nx\n```\nThen test a.py with:\n```bash\npytest\n```",
         ] {
             assert_eq!(found(reply).as_deref(), Some("a.py=x\n"), "{reply}");
         }
@@ -109,15 +115,10 @@ mod tests {
     }
 
     #[test]
-    fn nothing_is_written_by_guesswork() {
+    fn no_name_is_guessed() {
         assert_eq!(found("No change is needed.").as_deref(), Some(""));
-        for reply in [
-            "```python\nx\n```",
-            "a.py\n```python\ncut off",
-            "As a.py calls b.py, use this:\n```\nx\n```",
-        ] {
-            assert_eq!(found(reply), None, "{reply}");
-        }
+        assert_eq!(found("As a.py calls b.py, use this:\n```\nx\n```").as_deref(), Some("?=x\n"));
+        assert_eq!(found("a.py\n```python\ncut off"), None);
     }
 
     #[test]
@@ -127,9 +128,8 @@ mod tests {
         for _ in 0..10_000 {
             let lines: Vec<_> =
                 (0..random.usize(..9)).map(|_| pieces[random.usize(..pieces.len())]).collect();
-            for (_, content) in files(&lines.join("\n"), |name| name.len() > 3).unwrap_or_default()
-            {
-                assert!(lines.join("\n").contains(&content));
+            for block in blocks(&lines.join("\n"), |name| name.len() > 3).unwrap_or_default() {
+                assert!(lines.join("\n").contains(&block.code));
             }
         }
     }

@@ -63,6 +63,11 @@ impl FileMemory {
         self.check_whole(path, bytes).is_ok()
     }
 
+    /// The files that the model has seen or written any part of.
+    pub fn known_paths(&self) -> Vec<String> {
+        self.files().known.keys().cloned().collect()
+    }
+
     pub(super) fn written(&self, path: &WorkspacePath, bytes: &[u8], whole: bool) {
         self.learn(path, bytes, |known| known.whole = whole);
     }
