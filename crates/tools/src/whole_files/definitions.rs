@@ -19,6 +19,26 @@ fn name_defined_by(line: &str) -> Option<&str> {
     (!name.is_empty()).then_some(name)
 }
 
+/// An import that is complete on one line.
+pub(super) fn is_import(line: &str) -> bool {
+    ["import ", "from ", "use "].iter().any(|start| line.starts_with(start))
+        && !line.ends_with(['(', '{'])
+}
+
+/// `file` with the line `import` after its last import, or else before its first definition.
+fn with_import(file: &str, import: &str) -> String {
+    let mut lines: Vec<&str> = file.lines().collect();
+    if !lines.contains(&import) {
+        let first = lines.iter().position(|line| name_defined_by(line).is_some());
+        let first = first.map_or(0, |head| extent(&lines, head, true).start);
+        match lines[..first].iter().rposition(|line| is_import(line)) {
+            Some(last) => lines.insert(last + 1, import),
+            None => drop(lines.splice(first..first, [import, ""])),
+        }
+    }
+    lines.join("\n") + "\n"
+}
+
 fn indent(line: &str) -> &str {
     &line[..line.len() - line.trim_start().len()]
 }
@@ -46,7 +66,7 @@ fn extent(lines: &[&str], head: usize, with_preface: bool) -> Range<usize> {
 }
 
 /// `file` with the definitions in `block` in place of their namesakes, or added at its end. `None`
-/// if the block holds anything else, or the file has two definitions of one of the names.
+/// if the block holds more than those and imports, or the file has two definitions of one of the names.
 pub(super) fn splice(file: &str, block: &str) -> Option<String> {
     let new: Vec<&str> = block.lines().collect();
     let (mut result, mut next) = (file.to_owned(), 0);
@@ -54,6 +74,10 @@ pub(super) fn splice(file: &str, block: &str) -> Option<String> {
         new[next..].iter().position(|line| !line.trim().is_empty() && !is_preface(line))
     {
         let head = next + offset;
+        if is_import(new[head]) {
+            (result, next) = (with_import(&result, new[head]), head + 1);
+            continue;
+        }
         let (name, given) = (name_defined_by(new[head])?, extent(&new, head, true));
         let old: Vec<&str> = result.lines().collect();
         let mut namesakes = (0..old.len()).filter(|line| name_defined_by(old[*line]) == Some(name));
@@ -101,8 +125,21 @@ mod tests {
     }
 
     #[test]
+    fn imports_are_added_once() {
+        let block = "import os\nimport re\ndef a(): 2\n";
+        assert_eq!(
+            splice("import os\n\ndef a(): 1\n", block).unwrap(),
+            "import os\nimport re\n\ndef a(): 2\n"
+        );
+        assert_eq!(
+            splice("# Why.\ndef a(): 1\n", "import re\n").unwrap(),
+            "import re\n\n# Why.\ndef a(): 1\n"
+        );
+    }
+
+    #[test]
     fn anything_unclear_is_not_placed() {
-        assert_eq!(splice("def a(): 1\n", "import os\ndef a(): 2\n"), None);
+        assert_eq!(splice("def a(): 1\n", "X = 1\ndef a(): 2\n"), None);
         assert_eq!(splice("def a(): 1\n", "return 2\n"), None);
         assert_eq!(splice("class A:\n def a(): 1\nclass B:\n def a(): 1\n", "def a(): 2\n"), None);
     }

@@ -88,7 +88,10 @@ fn rewritten(old: &str, block: &Block, task: &str) -> Option<String> {
     };
     let left_out = lost(&block.code);
     let removes = block.name.is_some() && !left_out.is_empty() && left_out.iter().all(is_meant);
-    let spliced = definitions::splice(old, &block.code).filter(|_| !removes);
+    let has_it_all = block.name.is_some()
+        && left_out.is_empty()
+        && block.code.lines().any(definitions::is_import);
+    let spliced = definitions::splice(old, &block.code).filter(|_| !removes && !has_it_all);
     // Without a name, code stands for a whole file only if it starts as that file does.
     let is_whole = block.name.is_some()
         || old.trim_start().lines().next() == block.code.trim_start().lines().next();
@@ -113,7 +116,7 @@ mod tests {
         let only_a = "def a():\n    return 1\n";
         assert_eq!(after(Some("f"), only_a, "fix it"), Some(old.replacen('0', "1", 1)));
         assert_eq!(after(None, only_a, "fix a, like b"), Some(old.replacen('0', "1", 1)));
-        assert_eq!(after(Some("f"), &format!("import os\n{only_a}"), "fix it"), None);
+        assert_eq!(after(Some("f"), &format!("X = 1\n{only_a}"), "fix it"), None);
         assert_eq!(after(None, &format!("{only_a}def b(): pass\nprint(a())\n"), "fix it"), None);
         assert_eq!(after(Some("f"), only_a, "remove b").as_deref(), Some(only_a.trim_end()));
     }
