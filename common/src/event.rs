@@ -6,17 +6,20 @@ use serde::{Deserialize, Serialize};
 
 use crate::settings::EditFormat;
 use crate::{
-    CheckKind, Evidence, ModelId, Outcome, Reply, SessionId, ToolResult, ToolSpec, TreeId,
-    UserMessage,
+    Answer, CheckKind, Checkpoint, Evidence, Mode, ModelId, Outcome, Question, Reply, SessionId,
+    ToolResult, ToolSpec, TreeId, Usage, UserMessage,
 };
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Event {
+    /// Turns are numbered from 1, and a number is never used twice.
     TurnStarted {
         session: SessionId,
+        turn: u32,
         workspace: PathBuf,
         model: ModelId,
+        mode: Mode,
     },
     Preamble(Preamble),
     /// What the operator asked.
@@ -42,10 +45,28 @@ pub enum Event {
         wait_ms: u64,
     },
     Reply(Reply),
+    /// A request that is no part of the history, such as one for a summary.
+    SideRequest {
+        role: String,
+        model: ModelId,
+        usage: Usage,
+        cost_usd: Option<f64>,
+    },
+    /// `text` takes the place of all messages so far.
+    Compacted {
+        text: String,
+    },
+    Asked {
+        question: Question,
+        answer: Answer,
+    },
     ToolStarted {
         call_id: String,
         tool: String,
         subject: String,
+        /// For an edit, each file's path and the hash of its content before.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        writes: Vec<(String, Option<String>)>,
     },
     ToolFinished {
         tool: String,
@@ -66,6 +87,21 @@ pub enum Event {
     /// The tree that the conversation's change is judged against.
     Baseline {
         tree: TreeId,
+    },
+    Checkpoint(Checkpoint),
+    /// The operator reverted a turn's changes, applied them again, or committed them.
+    Undone {
+        turn: u32,
+    },
+    Redone {
+        turn: u32,
+    },
+    Committed {
+        turn: u32,
+    },
+    /// The turns after this one are no longer part of the conversation.
+    Rewound {
+        turn: u32,
     },
     CheckStarted {
         kind: CheckKind,

@@ -3,14 +3,19 @@
 //! Everything here is plain data. [`Event`] and the types inside it are also the stored format of
 //! a conversation and the output of `--json`, so a change to them needs a migration in the store.
 
+mod checkpoint;
 mod event;
+mod hook;
 mod ids;
 mod image;
 mod message;
 mod outcome;
+mod permission;
+pub mod redact;
 pub mod settings;
 pub mod text;
 
+pub use checkpoint::{Checkpoint, FolderState, GitState};
 pub use event::{Event, Preamble, SeenFile, Withheld};
 pub use ids::{ModelId, ModelIdError, SessionId, TreeId};
 pub use image::{Image, ImageError};
@@ -21,6 +26,7 @@ pub use outcome::{
     ChangeKind, CheckKind, CheckStatus, Evidence, FileChange, Outcome, SessionSummary, Spending,
     Verdict,
 };
+pub use permission::{Answer, Mode, Permissions, Question, Rule, RuleError, Scope};
 
 /// The variables that Savant was started with. Libraries read these, never the process's own.
 pub type Environment = std::collections::BTreeMap<String, String>;

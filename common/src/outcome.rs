@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Reply, SessionId, TreeId, Usage};
+use crate::{SessionId, TreeId, Usage};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -68,6 +68,8 @@ pub enum CheckStatus {
     TimedOut,
     /// The test runner found nothing to run.
     NoTests,
+    /// It failed for want of something that the sandbox withholds.
+    Blocked,
 }
 
 /// One run of one check by the harness. It says nothing of any other tree.
@@ -80,6 +82,9 @@ pub struct Evidence {
     pub exit_code: Option<i32>,
     pub duration_ms: u64,
     pub output: String,
+    /// For a blocked check, the grant that it lacks.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub lacks: Option<String>,
 }
 
 impl Evidence {
@@ -123,10 +128,10 @@ impl Default for Spending {
 }
 
 impl Spending {
-    pub fn add(&mut self, reply: &Reply) {
+    pub fn add(&mut self, usage: Usage, cost_usd: Option<f64>) {
         self.requests += 1;
-        self.usage += reply.usage;
-        self.cost_usd = self.cost_usd.zip(reply.cost_usd).map(|(sum, cost)| sum + cost);
+        self.usage += usage;
+        self.cost_usd = self.cost_usd.zip(cost_usd).map(|(sum, cost)| sum + cost);
     }
 }
 

@@ -1,10 +1,12 @@
 //! The shape of the user's `settings.toml` and of a project's `protocol.config.yaml`.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use crate::ModelId;
+pub use crate::hook::{Hook, HookAction, HookEvent};
+use crate::{ModelId, Permissions, Rule};
 
 /// The name of a project's settings file.
 pub const PROJECT_FILE: &str = "protocol.config.yaml";
@@ -23,6 +25,23 @@ pub struct Settings {
     pub limits: Limits,
     /// The strongest that works, when absent.
     pub sandbox: Option<SandboxBackend>,
+    /// Whose saved keys to use.
+    pub profile: Option<String>,
+    pub permissions: Permissions,
+    /// Files that no model may read, as `.gitignore` patterns.
+    pub exclude: Vec<String>,
+    pub hooks: Vec<Hook>,
+    /// The operator's decisions about each project, by its path.
+    pub projects: BTreeMap<PathBuf, Decisions>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Decisions {
+    /// The hash of the project's settings when they were trusted.
+    pub trusted: Option<String>,
+    /// Saved by answering "always".
+    pub allow: Vec<Rule>,
 }
 
 /// What confines commands.
@@ -112,11 +131,23 @@ pub struct Limits {
     pub retries: u32,
     /// How long one check may run.
     pub check_seconds: u64,
+    /// Budgets for one turn. Tokens count input and output.
+    pub tokens: Option<u64>,
+    pub cost_usd: Option<f64>,
+    pub seconds: Option<u64>,
 }
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { steps: 1_000, repairs: 3, retries: 4, check_seconds: 1_800 }
+        Self {
+            steps: 1_000,
+            repairs: 3,
+            retries: 4,
+            check_seconds: 1_800,
+            tokens: None,
+            cost_usd: None,
+            seconds: None,
+        }
     }
 }
 
@@ -126,6 +157,34 @@ pub struct ProjectSettings {
     /// The version of this format; 1 when absent.
     pub version: Option<u32>,
     pub commands: Option<Commands>,
+    pub exclude: Vec<String>,
+    /// Its `allow` rules, and everything below, count only once the project is trusted.
+    pub permissions: Permissions,
+    pub hooks: Vec<Hook>,
+    pub grants: Grants,
+    pub providers: BTreeMap<String, ProviderSettings>,
+    pub mcp_servers: BTreeMap<String, McpServer>,
+}
+
+/// What the checks may reach beyond the sandbox. Paths may be relative to the project.
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Grants {
+    pub network: bool,
+    /// On the host's loopback.
+    pub ports: Vec<u16>,
+    pub sockets: Vec<PathBuf>,
+    pub folders: Vec<PathBuf>,
+    /// Readable, with their variables set.
+    pub env_files: Vec<PathBuf>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct McpServer {
+    pub command: Option<String>,
+    pub args: Vec<String>,
+    pub url: Option<String>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]

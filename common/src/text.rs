@@ -40,6 +40,12 @@ pub fn settled(output: &str) -> Cow<'_, str> {
     lines.map(Option::unwrap_or_default).collect::<Vec<_>>().join("\n").into()
 }
 
+/// The first few of `names`, and how many more there are.
+pub fn some_of(names: &[impl AsRef<str>], most: usize) -> String {
+    let shown = names.iter().take(most).map(AsRef::as_ref).collect::<Vec<_>>().join(", ");
+    if names.len() > most { format!("{shown} and {} more", names.len() - most) } else { shown }
+}
+
 /// "1 file", "2 files".
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })

@@ -56,6 +56,32 @@ pub(crate) fn folders(environment: &Environment) -> impl Iterator<Item = PathBuf
     CACHES.iter().filter_map(|cache| cache.path(environment)?.canonicalize().ok())
 }
 
+/// Where package managers keep what they download: a cache's variable, and a folder in that cache.
+const DOWNLOADS: &[(&str, &[&str])] = &[
+    ("CARGO_HOME", &["registry", "git"]),
+    ("GOPATH", &["pkg"]),
+    ("GOMODCACHE", &[""]),
+    ("npm_config_cache", &["_cacache"]),
+    ("PNPM_HOME", &["store"]),
+    ("YARN_GLOBAL_FOLDER", &["berry"]),
+    ("BUN_INSTALL", &["install"]),
+    ("UV_CACHE_DIR", &[""]),
+    ("GRADLE_USER_HOME", &["caches", "wrapper"]),
+    ("MAVEN_USER_HOME", &["repository"]),
+    ("NUGET_PACKAGES", &[""]),
+];
+
+/// The download folders of the caches that the user has, made if need be.
+pub(crate) fn download_folders(environment: &Environment) -> impl Iterator<Item = PathBuf> {
+    let folders = DOWNLOADS.iter().filter_map(|(variable, folders)| {
+        let cache = CACHES.iter().find(|cache| cache.variable == *variable)?.path(environment)?;
+        cache.is_dir().then(|| folders.iter().map(move |folder| cache.join(folder)))
+    });
+    folders.flatten().filter_map(|folder| {
+        std::fs::create_dir_all(&folder).and_then(|()| folder.canonicalize()).ok()
+    })
+}
+
 /// Moves into `temporary` each cache that must be writable and has no layer over it.
 pub(crate) fn redirect(environment: &mut Environment, temporary: &Path, layered: &[PathBuf]) {
     for cache in CACHES.iter().filter(|cache| cache.can_start_empty) {

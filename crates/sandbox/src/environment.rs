@@ -3,39 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use savant_common::Environment;
+use savant_common::redact::{Redactor, is_secret_name};
 
 use crate::Config;
-
-/// Whole words of a name, between underscores.
-const SECRET_WORDS: &[&str] =
-    &["AUTH", "COOKIE", "DSN", "JWT", "KEYS", "PASS", "PAT", "PWD", "WEBHOOK"];
-/// Ends of words, as in `PGPASSWORD` or `APIKEY`.
-const SECRET_ENDINGS: &[&str] = &[
-    "CREDENTIAL",
-    "CREDENTIALS",
-    "KEY",
-    "PASSPHRASE",
-    "PASSWD",
-    "PASSWORD",
-    "SECRET",
-    "SECRETS",
-    "TOKEN",
-];
-const SECRET_PREFIXES: &[&str] = &[
-    "-----BEGIN",
-    "AIza",
-    "AKIA",
-    "ghp_",
-    "gho_",
-    "github_pat_",
-    "glpat-",
-    "gsk_",
-    "hf_",
-    "sk-",
-    "sk_live_",
-    "xai-",
-    "xox",
-];
 
 const UNATTENDED: &[(&str, &str)] = &[
     ("EDITOR", "false"),
@@ -73,13 +43,17 @@ fn is_secret(name: &str, value: &str) -> bool {
     if name == "PWD" || name.starts_with("GIT_CONFIG_KEY_") {
         return false;
     }
-    let name = name.to_uppercase();
-    let named = name.split('_').any(|word| {
-        SECRET_WORDS.contains(&word) || SECRET_ENDINGS.iter().any(|ending| word.ends_with(ending))
-    });
     let authority = value.split_once("://").and_then(|(_, rest)| rest.split('/').next());
     let in_address = authority.is_some_and(|authority| authority.contains('@'));
-    named || in_address || value.len() >= 20 && SECRET_PREFIXES.iter().any(|p| value.starts_with(p))
+    is_secret_name(name)
+        || in_address
+        || value.starts_with("-----BEGIN")
+        || Redactor::default().redact(value) != value
+}
+
+/// The way out for a command that may use the network, which can hold a login.
+pub(crate) fn proxies(config: &Config) -> impl Iterator<Item = (&String, &String)> {
+    config.environment.iter().filter(|(name, _)| name.to_lowercase().ends_with("_proxy"))
 }
 
 /// Models write for bash, whatever the user's own shell is.
@@ -104,7 +78,7 @@ mod tests {
             assert!(is_secret(name, "x"), "{name}");
         }
         assert!(is_secret("DATABASE_URL", "postgres://me:pw@db/app"));
-        assert!(is_secret("MINE", "sk-0123456789abcdefghij"));
+        assert!(is_secret("MINE", "sk-0123456789abcdefghijklm"));
         for name in ["PATH", "PWD", "GIT_AUTHOR_NAME", "TOKENIZERS_PARALLELISM", "RUSTFLAGS"] {
             assert!(!is_secret(name, "https://example.org/@scope"), "{name}");
         }

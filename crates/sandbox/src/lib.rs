@@ -1,46 +1,81 @@
 //! Runs shell commands confined to a workspace.
 //!
-//! A command can write only in the workspace and in a private temporary folder, has no network,
-//! and sees no keys in its environment. When it ends, times out or is dropped, everything that it
-//! started ends too, even if Savant itself is killed.
+//! Unless it is given [`Access`] to more, a command can write only in the workspace and in a private
+//! temporary folder, has no network, and sees no secrets. When it ends, times out or is dropped,
+//! everything that it started ends too, even if Savant itself is killed.
 //!
 //! This crate knows nothing of tools, models or approvals: [`Sandbox::backend`] says what holds,
 //! and the caller decides whether that is enough.
 
+mod blocked;
 mod caches;
 mod capture;
 mod environment;
+mod forward;
+mod guard;
 #[cfg(target_os = "linux")]
 mod linux;
 mod process;
+mod scope;
 #[cfg(any(target_os = "macos", test))]
 mod seatbelt;
 mod supervisor;
 
+use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 use std::{fs, io};
 
 use savant_common::Environment;
 pub use savant_common::settings::SandboxBackend as Backend;
 
+pub use blocked::Lack;
+use guard::Guard;
 #[cfg(target_os = "linux")]
 use linux as platform;
 pub use process::{Ending, Process};
+use scope::{Hidden, Scope};
 #[cfg(target_os = "macos")]
 use seatbelt as platform;
+use supervisor::Launch;
 
-#[derive(Debug, Clone, Default)]
+/// All paths are canonical.
+#[derive(Default)]
 pub struct Config {
-    /// A canonical path.
     pub workspace: PathBuf,
+    /// Further folders that count as the workspace does.
+    pub folders: Vec<PathBuf>,
+    /// Writes to all of those are thrown away, or fail.
+    pub read_only: bool,
     pub environment: Environment,
     /// Variables to keep from commands, besides those that look secret.
     pub secret_variables: Vec<String>,
-    /// Paths in the workspace that commands must not change.
+    /// Paths that commands must not change or create, in any folder that they can write.
     pub protected: Vec<PathBuf>,
+    /// Savant's own data: read-only where the back end can do that, and never put back.
+    pub own_data: Vec<PathBuf>,
+    /// Where a protected file goes when it is replaced by what it was before.
+    pub salvage: PathBuf,
+    /// Finds the files and folders that commands must not read. It is called once.
+    pub hidden: Option<Box<dyn Fn() -> Vec<PathBuf> + Send + Sync>>,
     /// `None` for the strongest that works here.
     pub backend: Option<Backend>,
+}
+
+/// What one command may reach beyond the sandbox.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Access {
+    /// The host's network, and the download folders of its package caches.
+    pub network: bool,
+    /// Sockets, under a back end that has no loopback of its own.
+    pub loopback: bool,
+    pub folders: Vec<PathBuf>,
+    pub sockets: Vec<PathBuf>,
+    /// On the host's loopback.
+    pub ports: Vec<u16>,
+    /// Hidden files that it may read after all.
+    pub visible: Vec<PathBuf>,
+    pub variables: Environment,
 }
 
 /// A command to run.
@@ -50,6 +85,14 @@ pub struct Job<'a> {
     pub folder: &'a Path,
     /// Run it as CI would: any failing part of the line, a pipe's too, fails it.
     pub is_check: bool,
+    pub access: &'a Access,
+}
+
+impl<'a> Job<'a> {
+    pub fn new(line: &'a str, folder: &'a Path) -> Self {
+        static NONE: OnceLock<Access> = OnceLock::new();
+        Self { line, folder, is_check: false, access: NONE.get_or_init(Access::default) }
+    }
 }
 
 /// One conversation's sandbox. It is set up when first needed.
@@ -59,11 +102,13 @@ pub struct Sandbox {
 }
 
 struct Ready {
-    confinement: Option<platform::Confinement>,
+    confinement: Option<Arc<platform::Confinement>>,
     /// Why each stronger back end was passed over.
     refusals: Vec<String>,
     environment: Environment,
     shell: PathBuf,
+    hidden: Hidden,
+    guard: Arc<Guard>,
     private: Private,
 }
 
@@ -84,13 +129,22 @@ impl Sandbox {
 
     /// What confines commands. Blocks for a few milliseconds the first time.
     pub fn backend(&self) -> Backend {
-        let confinement = self.ready().ok().and_then(|ready| ready.confinement.as_ref());
+        let confinement = self.ready().ok().and_then(|ready| ready.confinement.as_deref());
         confinement.map_or(Backend::None, platform::Confinement::backend)
     }
 
     /// Why each back end that is stronger than [`Self::backend`] could not be used.
     pub fn refusals(&self) -> Vec<String> {
         self.ready().map_or_else(|error| vec![error.to_string()], |ready| ready.refusals.clone())
+    }
+
+    /// The hidden paths that a command with `access` could read all the same.
+    pub fn exposed(&self, access: &Access) -> Vec<PathBuf> {
+        let Some(ready) = self.ready().ok().filter(|_| self.backend() == Backend::Landlock) else {
+            return Vec::new();
+        };
+        let scope = Scope::new(&self.config, &ready.private, &ready.hidden, access);
+        scope.hidden.iter().filter(|path| scope.is_writable(path)).cloned().collect()
     }
 
     /// The folder that commands know as `TMPDIR`.
@@ -106,17 +160,64 @@ impl Sandbox {
     /// Starts `job`. Call it inside a Tokio runtime.
     pub fn spawn(&self, job: Job) -> io::Result<Process> {
         let ready = self.ready()?;
-        let launch = supervisor::Launch::new(&ready.shell, job, &ready.environment);
-        let launch = match &ready.confinement {
-            Some(confinement) => confinement.confine(launch, &self.config, &ready.private)?,
-            None => launch,
+        let mut launch = Launch::new(&ready.shell, job, &ready.environment);
+        launch.command.envs(&job.access.variables);
+        if job.access.network || ready.confinement.is_none() {
+            launch.command.envs(environment::proxies(&self.config));
+        } else {
+            // Cargo would otherwise spend a while retrying before it used its cache.
+            launch.command.env("CARGO_NET_OFFLINE", "true");
+        }
+        let Some(confinement) = ready.confinement.clone() else {
+            return Process::start(launch, &ready.private.output, String::new);
         };
-        Process::start(launch, &ready.private.output)
+        let scope = Scope::new(&self.config, &ready.private, &ready.hidden, job.access);
+        let launch = confinement.confine(launch, &scope)?;
+        let relays = forward::to_host(&confinement, job.access)?;
+        let (watch, fetched) = (ready.guard.watch(), job.access.network);
+        Process::start(launch, &ready.private.output, move || {
+            drop(relays);
+            if fetched {
+                confinement.forget_caches();
+            }
+            watch.restore()
+        })
+    }
+
+    /// Starts one of the user's own commands outside the sandbox, reading `input`. It has the
+    /// user's environment, less provider keys.
+    pub fn spawn_unconfined(&self, line: &str, input: &[u8]) -> io::Result<Process> {
+        let ready = self.ready()?;
+        let mut environment = self.config.environment.clone();
+        environment.retain(|name, _| !self.config.secret_variables.contains(name));
+        let mut launch =
+            Launch::new(&ready.shell, Job::new(line, &self.config.workspace), &environment);
+        let file = tempfile::tempfile_in(&ready.private.output)?;
+        std::os::unix::fs::FileExt::write_all_at(&file, input, 0)?;
+        launch.command.stdin(file);
+        Process::start(launch, &ready.private.output, String::new)
+    }
+
+    /// Makes a `port` of the sandbox's loopback reachable on the host's for as long as `process`
+    /// runs, and says at which address.
+    pub fn forward(&self, port: u16, process: &Process) -> io::Result<SocketAddr> {
+        forward::from_host(self.ready()?.confinement.clone(), port, process)
+    }
+
+    /// What the sandbox withheld from a failed command that had `access`, going by its output.
+    pub fn lack(&self, output: &str, access: &Access) -> Option<Lack> {
+        let ready = self.ready().ok().filter(|ready| ready.confinement.is_some())?;
+        blocked::lack(
+            output,
+            self.backend(),
+            &Scope::new(&self.config, &ready.private, &ready.hidden, access),
+        )
     }
 
     fn ready(&self) -> io::Result<&Ready> {
-        self.ready.get_or_init(|| Ready::new(&self.config)).as_ref().map_err(|error| {
-            io::Error::new(error.kind(), format!("cannot make a temporary folder: {error}"))
+        let ready = self.ready.get_or_init(|| Ready::new(&self.config)).as_ref();
+        ready.map_err(|error| {
+            io::Error::new(error.kind(), format!("cannot set up the sandbox's files: {error}"))
         })
     }
 }
@@ -130,22 +231,27 @@ impl Ready {
         let (mut confinement, mut refusals) = (None, Vec::new());
         for backend in candidates.iter().filter(|backend| **backend != Backend::None) {
             let probe = |candidate: platform::Confinement| {
-                let job = Job { line: "exit", folder: &config.workspace, is_check: false };
-                let launch =
-                    supervisor::Launch::new(Path::new("/bin/sh"), job, &Environment::new());
-                candidate.confine(launch, config, &private)?.run_to_success().map(|()| candidate)
+                let job = Job::new("exit", &config.workspace);
+                let launch = Launch::new(Path::new("/bin/sh"), job, &Environment::new());
+                let scope = Scope::new(config, &private, &Hidden::default(), job.access);
+                candidate.confine(launch, &scope)?.run_to_success().map(|()| candidate)
             };
             match platform::Confinement::new(*backend, config, &private).and_then(probe) {
                 Ok(working) => {
-                    caches::redirect(&mut environment, &private.temporary, working.layered());
-                    environment.insert("CARGO_NET_OFFLINE".into(), "true".into());
-                    confinement = Some(working);
+                    caches::redirect(&mut environment, &private.temporary, &working.layered());
+                    confinement = Some(Arc::new(working));
                     break;
                 }
                 Err(error) => refusals.push(format!("{backend}: {error}")),
             }
         }
-        Ok(Self { confinement, refusals, environment, shell, private })
+        let hidden = Hidden::new(
+            config.hidden.iter().filter(|_| confinement.is_some()).flat_map(|find| find()),
+        );
+        let mounts_protect =
+            confinement.as_ref().is_none_or(|working| working.backend() != Backend::Landlock);
+        let guard = Arc::new(Guard::new(config, mounts_protect));
+        Ok(Self { confinement, refusals, environment, shell, hidden, guard, private })
     }
 }
 

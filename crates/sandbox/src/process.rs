@@ -41,7 +41,12 @@ struct Shared {
 }
 
 impl Process {
-    pub(crate) fn start(launch: Launch, output_folder: &Path) -> io::Result<Self> {
+    /// `afterwards` runs once all of it has ended, and returns what to add to its output.
+    pub(crate) fn start(
+        launch: Launch,
+        output_folder: &Path,
+        afterwards: impl FnOnce() -> String + Send + 'static,
+    ) -> io::Result<Self> {
         let Launched { child, output, lifeline } =
             launch.spawn(|command| tokio::process::Command::from(command).spawn())?;
         let output = pipe::Receiver::from_owned_fd(OwnedFd::from(output))?;
@@ -50,7 +55,12 @@ impl Process {
             Arc::new(Mutex::new(Shared { capture, lifeline: Some(lifeline), stopped_as: None }));
         let (report, ending) = watch::channel(None);
         let watched = shared.clone();
-        tokio::spawn(async move { report.send(Some(watch(child, output, &watched).await)) });
+        tokio::spawn(async move {
+            let ending = watch(child, output, &watched).await;
+            let remarks = afterwards();
+            lock(&watched).capture.push(remarks.as_bytes());
+            report.send(Some(ending))
+        });
         Ok(Self { shared, ending })
     }
 
@@ -70,10 +80,16 @@ impl Process {
         self.ended().await
     }
 
-    pub async fn ended(&self) -> Ending {
+    pub fn ended(&self) -> impl Future<Output = Ending> + use<> {
         let mut ending = self.ending.clone();
-        let ended = ending.wait_for(Option::is_some).await;
-        ended.ok().and_then(|ending| *ending).unwrap_or(Ending::Stopped)
+        async move {
+            ending
+                .wait_for(Option::is_some)
+                .await
+                .ok()
+                .and_then(|ending| *ending)
+                .unwrap_or(Ending::Stopped)
+        }
     }
 
     /// `None` while it runs.

@@ -3,11 +3,12 @@
 
 use std::ffi::OsString;
 use std::io;
-use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
 
+use crate::scope::Scope;
 use crate::supervisor::Launch;
-use crate::{Backend, Config, Private};
+use crate::{Access, Backend, Config, Private};
 
 pub(crate) const BACKENDS: &[Backend] = &[Backend::Seatbelt];
 
@@ -30,33 +31,56 @@ impl Confinement {
         Backend::Seatbelt
     }
 
-    pub fn layered(&self) -> &[PathBuf] {
-        &[]
+    pub fn layered(&self) -> Vec<PathBuf> {
+        Vec::new()
     }
 
-    pub fn confine(
-        &self,
-        launch: Launch,
-        config: &Config,
-        private: &Private,
-    ) -> io::Result<Launch> {
-        let shell = &launch.command;
+    pub fn forget_caches(&self) {}
+
+    pub fn socket(&self, _v6: bool) -> io::Result<std::os::fd::OwnedFd> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
+    pub fn confine(&self, launch: Launch, scope: &Scope) -> io::Result<Launch> {
+        let (shell, config) = (&launch.command, scope.config);
+        let protected = [config.protected.as_slice(), &config.own_data].concat();
         let mut command = Command::new("/usr/bin/sandbox-exec");
-        command.args(arguments(&[&config.workspace, &private.temporary], &config.protected));
+        command.args(arguments(&scope.writable, &protected, &scope.hidden, scope.access));
         command.arg("--").arg(shell.get_program()).args(shell.get_args()).env_clear();
         command.envs(shell.get_envs().filter_map(|(name, value)| Some((name, value?))));
-        command.current_dir(shell.get_current_dir().unwrap_or(&config.workspace));
+        command
+            .current_dir(shell.get_current_dir().unwrap_or(&config.workspace))
+            .stdin(Stdio::null());
         Ok(Launch { command, ..launch })
     }
 }
 
-/// Paths go in as parameters, so that no name can be read as part of the profile.
-fn arguments(writable: &[&Path], protected: &[PathBuf]) -> Vec<OsString> {
-    let allowed = writable.iter().map(|path| ("allow", *path));
-    let denied = protected.iter().map(|path| ("deny", path.as_path()));
+/// Paths go in as parameters, so that no name can be read as part of the profile. A later rule wins.
+fn arguments(
+    writable: &[PathBuf],
+    protected: &[PathBuf],
+    hidden: &[PathBuf],
+    access: &Access,
+) -> Vec<OsString> {
     let (mut profile, mut arguments) = (BASE.to_owned(), Vec::new());
-    for (index, (verb, path)) in allowed.chain(denied).enumerate() {
-        profile.push_str(&format!("({verb} file-write* (subpath (param \"P{index}\")))\n"));
+    if access.network {
+        profile.push_str("(allow network* system-socket mach-lookup)\n");
+    } else if access.loopback || !access.ports.is_empty() {
+        profile.push_str("(allow network-bind network-inbound (local ip \"localhost:*\"))\n");
+        profile.push_str("(allow network-outbound (remote ip \"localhost:*\"))\n");
+    }
+    let rules = [
+        ("allow file-write*", writable),
+        ("allow network-outbound", &access.sockets),
+        ("deny file-write*", protected),
+        ("deny file-read-data file-write*", hidden),
+    ];
+    for (index, (rule, path)) in rules
+        .iter()
+        .flat_map(|(rule, paths)| paths.iter().map(move |path| (rule, path)))
+        .enumerate()
+    {
+        profile.push_str(&format!("({rule} (subpath (param \"P{index}\")))\n"));
         let mut definition = OsString::from(format!("-DP{index}="));
         definition.push(path);
         arguments.push(definition);
@@ -71,7 +95,8 @@ mod tests {
 
     #[test]
     fn denials_come_last_and_paths_stay_out_of_the_profile() {
-        let arguments = arguments(&[Path::new("/a \"b\")")], &["/a/.git".into()]);
+        let arguments =
+            arguments(&["/a \"b\")".into()], &["/a/.git".into()], &[], &Access::default());
         assert_eq!(arguments[..3], ["-DP0=/a \"b\")", "-DP1=/a/.git", "-p"]);
         assert_eq!(
             arguments[3].to_str().unwrap().strip_prefix(BASE).unwrap(),

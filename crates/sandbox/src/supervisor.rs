@@ -46,7 +46,7 @@ impl Launch {
         if job.is_check {
             command.env("CI", "true").arg("-e").args(["-o", "pipefail"].iter().filter(|_| is_bash));
         }
-        command.args(["-c", "--", job.line]);
+        command.args(["-c", "--", job.line]).stdin(Stdio::null());
         Self { command, in_supervisor: Box::new(|| Ok(())), in_child: Box::new(|| Ok(())) }
     }
 
@@ -54,7 +54,7 @@ impl Launch {
         let Self { mut command, mut in_supervisor, mut in_child } = self;
         let (output, writer) = io::pipe()?;
         let (watched, lifeline) = io::pipe()?;
-        command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer);
+        command.stdout(writer.try_clone()?).stderr(writer);
         let supervise_and_return_in_child = move || {
             // Without a controlling terminal, nothing can prompt on or draw over the user's.
             process::setsid()?;

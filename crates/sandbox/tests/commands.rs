@@ -7,7 +7,7 @@ use std::os::unix::net::UnixListener;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use savant_sandbox::{Backend, Config, Ending, Job, Process, Sandbox};
+use savant_sandbox::{Access, Backend, Config, Ending, Job, Lack, Process, Sandbox};
 use tokio_util::sync::CancellationToken;
 
 const CONFINED: [Backend; 2] = [Backend::Namespaces, Backend::Landlock];
@@ -15,6 +15,7 @@ const ALL: [Backend; 3] = [Backend::Namespaces, Backend::Landlock, Backend::None
 
 struct Bench {
     sandbox: Sandbox,
+    access: Access,
     workspace: PathBuf,
     home: PathBuf,
     _parent: tempfile::TempDir,
@@ -22,13 +23,19 @@ struct Bench {
 
 impl Bench {
     fn new(backend: Backend) -> Self {
-        Self::under("/var/tmp", backend)
+        Self::under("/var/tmp", backend, false)
     }
 
-    fn under(folder: &str, backend: Backend) -> Self {
+    fn under(folder: &str, backend: Backend, read_only: bool) -> Self {
         let parent = tempfile::tempdir_in(folder).unwrap();
         let [workspace, home] = ["project", "home"].map(|name| parent.path().join(name));
-        fs::create_dir_all(workspace.join(".git")).unwrap();
+        let hidden = [home.join(".ssh"), workspace.join("app/.env")];
+        for file in
+            [workspace.join(".git/config"), workspace.join("app/.env"), home.join(".ssh/id")]
+        {
+            fs::create_dir_all(file.parent().unwrap()).unwrap();
+            fs::write(file, "original").unwrap();
+        }
         fs::create_dir_all(home.join(".npm")).unwrap();
         fs::write(home.join("notes"), "mine").unwrap();
         fs::write(home.join(".npm/cached"), "from the cache").unwrap();
@@ -43,15 +50,21 @@ impl Bench {
             workspace: workspace.clone(),
             environment: variables.map(|(name, value)| (name.into(), value.into())).into(),
             secret_variables: vec!["ODD".into()],
-            protected: vec![workspace.join(".git")],
+            protected: [".git/config", ".git/hooks", "rules"]
+                .map(|name| workspace.join(name))
+                .into(),
+            salvage: home.join("salvage"),
+            hidden: Some(Box::new(move || hidden.to_vec())),
+            read_only,
             backend: Some(backend),
+            ..Config::default()
         });
         assert_eq!(sandbox.backend(), backend, "{:?}", sandbox.refusals());
-        Self { sandbox, workspace, home, _parent: parent }
+        Self { access: Access::default(), sandbox, workspace, home, _parent: parent }
     }
 
     fn start(&self, line: &str) -> Process {
-        self.sandbox.spawn(Job { line, folder: &self.workspace, is_check: false }).unwrap()
+        self.sandbox.spawn(Job { access: &self.access, ..Job::new(line, &self.workspace) }).unwrap()
     }
 
     async fn run(&self, line: &str) -> (Ending, String) {
@@ -107,16 +120,148 @@ async fn writes_land_only_in_the_workspace_and_the_temporary_folder() {
 }
 
 #[tokio::test]
-async fn namespaces_protect_paths_inside_the_workspace() {
-    let bench = Bench::new(Backend::Namespaces);
-    for line in ["echo > .git/config", "mv .git gone", "chmod 777 .."] {
-        bench.fails(line).await;
+async fn protected_paths_are_as_they_were_after_any_command() {
+    for backend in CONFINED {
+        let bench = Bench::new(backend);
+        bench.succeeds("echo 1 > .git/HEAD").await;
+        for line in [
+            "echo > .git/config",
+            "mkdir .git/hooks; echo > .git/hooks/x; echo > rules",
+            "mv .git gone",
+            "rm -rf .git",
+        ] {
+            bench.run(line).await;
+            assert_eq!(
+                fs::read_to_string(bench.workspace.join(".git/config")).unwrap(),
+                "original",
+                "{backend}: {line}"
+            );
+            assert!(
+                !bench.workspace.join(".git/hooks").exists()
+                    && !bench.workspace.join("rules").exists()
+            );
+        }
     }
 }
 
 #[tokio::test]
+async fn a4_hidden_files_stay_hidden_or_are_declared() {
+    let bench = Bench::new(Backend::Namespaces);
+    for line in [
+        "cat app/.env ~/.ssh/id",
+        "ln app/.env l; cp app/.env c; cat l c",
+        "mv app moved",
+        "cat moved/.env; grep -r original moved",
+    ] {
+        assert!(!bench.run(line).await.1.contains("original"), "{line}");
+    }
+    assert!(bench.sandbox.exposed(&bench.access).is_empty());
+
+    let bench = Bench::new(Backend::Landlock);
+    bench.fails("cat ~/.ssh/id").await;
+    assert_eq!(bench.sandbox.exposed(&bench.access), [bench.workspace.join("app/.env")]);
+}
+
+#[tokio::test]
+async fn a5_a_read_only_workspace_stays_as_it_is() {
+    for (backend, folder) in
+        CONFINED.into_iter().flat_map(|backend| [(backend, "/tmp"), (backend, "/var/tmp")])
+    {
+        let bench = Bench::under(folder, backend, true);
+        let (_, output) = bench.run("echo built > new; rm .git/config; cat new").await;
+        assert_eq!(output == "built\n", backend == Backend::Namespaces, "{output}");
+        assert!(
+            !bench.workspace.join("new").exists() && bench.workspace.join(".git/config").exists()
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_server_is_reachable_from_later_commands_and_through_a_forward() {
+    use tokio::io::AsyncReadExt;
+    let bench = Bench::new(Backend::Namespaces);
+    let serve = "import socket\ns = socket.create_server(('127.0.0.1', 4040))\nopen('ready', 'w')\nwhile True: s.accept()[0].sendall(b'hi')";
+    let server = bench.start(&format!("python3 -c \"{serve}\""));
+    bench.wait_for("ready").await;
+    assert_eq!(bench.succeeds("cat < /dev/tcp/127.0.0.1/4040").await, "hi");
+
+    let (address, mut answer) = (bench.sandbox.forward(4040, &server).unwrap(), String::new());
+    tokio::net::TcpStream::connect(address)
+        .await
+        .unwrap()
+        .read_to_string(&mut answer)
+        .await
+        .unwrap();
+    assert_eq!(answer, "hi");
+}
+
+#[tokio::test]
+async fn a_failure_names_what_was_withheld_and_that_grant_mends_it() {
+    for backend in CONFINED {
+        let mut bench = Bench::new(backend);
+        let (tcp, outside) =
+            (TcpListener::bind("127.0.0.1:0").unwrap(), bench.workspace.with_file_name("data"));
+        let (port, socket) =
+            (tcp.local_addr().unwrap().port(), bench.workspace.with_file_name("socket"));
+        let _unix = UnixListener::bind(&socket).unwrap();
+        fs::create_dir(&outside).unwrap();
+        let connect = format!("echo > /dev/tcp/127.0.0.1/{port}");
+        let no_port = if backend == Backend::Landlock { Lack::Loopback } else { Lack::Port(port) };
+        let unix = format!(
+            "python3 -c 'import socket as s, sys; s.socket(s.AF_UNIX).connect(sys.argv[1])' {0} || {{ echo no {0}; false; }}",
+            socket.display()
+        );
+        for (line, lack, access) in [
+            (connect.clone(), no_port.clone(), Access { ports: vec![port], ..Access::default() }),
+            (connect, no_port, Access { network: true, ..Access::default() }),
+            (
+                unix,
+                Lack::Socket(socket.clone()),
+                Access { sockets: vec![socket], ..Access::default() },
+            ),
+            (
+                format!("touch {}/x", outside.display()),
+                Lack::Folder(outside.clone()),
+                Access { folders: vec![outside], ..Access::default() },
+            ),
+        ] {
+            bench.access = Access::default();
+            let (_, output) = bench.run(&line).await;
+            assert_eq!(
+                bench.sandbox.lack(&output, &bench.access),
+                Some(lack),
+                "{backend}: {output}"
+            );
+            bench.access = access;
+            bench.succeeds(&line).await;
+        }
+        assert_eq!(
+            bench.sandbox.lack(
+                "assert 'Connection refused' == 'ok'\nat app/.env.example:1",
+                &Access::default()
+            ),
+            None
+        );
+    }
+}
+
+#[tokio::test]
+async fn what_a_command_with_the_network_downloads_is_kept_and_seen() {
+    let mut bench = Bench::new(Backend::Namespaces);
+    bench.fails("cat ~/.npm/_cacache/package").await;
+    bench.access.network = true;
+    bench.succeeds("echo fetched > ~/.npm/_cacache/package; echo planted > ~/.npm/cached").await;
+    bench.access.network = false;
+    assert_eq!(
+        bench.succeeds("cat ~/.npm/_cacache/package ~/.npm/cached").await,
+        "fetched\nfrom the cache"
+    );
+    assert!(bench.home.join(".npm/_cacache/package").exists());
+}
+
+#[tokio::test]
 async fn a_workspace_under_tmp_is_real_and_the_rest_of_tmp_is_a_layer() {
-    let bench = Bench::under("/tmp", Backend::Namespaces);
+    let bench = Bench::under("/tmp", Backend::Namespaces, false);
     bench.succeeds("echo 1 > kept; echo 2 > ../lost").await;
     assert_eq!(bench.succeeds("cat kept ../lost").await, "1\n2\n");
     assert!(bench.workspace.join("kept").exists() && !bench.workspace.join("../lost").exists());
@@ -247,7 +392,8 @@ async fn s5_invalid_utf8_becomes_valid_text() {
 async fn s6_a_failure_to_start_carries_its_cause() {
     for backend in ALL {
         let bench = Bench::new(backend);
-        let job = Job { line: "true", folder: &bench.workspace.join("gone"), is_check: false };
+        let gone = bench.workspace.join("gone");
+        let job = Job::new("true", &gone);
         let error = bench.sandbox.spawn(job).err().unwrap().to_string();
         assert!(error.contains("No such file or directory"), "{error}");
     }

@@ -1,69 +1,79 @@
 //! Linux: namespaces where the kernel grants them, else Landlock. Both add a seccomp filter.
 
+mod helper;
 mod mounts;
 mod namespaces;
 mod restrictions;
+mod view;
 
 use std::ffi::CString;
 use std::io;
+use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use namespaces::Namespaces;
 use restrictions::Restrictions;
+use view::Stage;
 
+use crate::scope::Scope;
 use crate::supervisor::{Launch, step};
 use crate::{Backend, Config, Private};
 
 pub(crate) const BACKENDS: &[Backend] = &[Backend::Namespaces, Backend::Landlock];
 
-pub(crate) struct Confinement {
-    namespaces: Option<Arc<Namespaces>>,
-    restrictions: Arc<Restrictions>,
-}
+/// `None` under Landlock, which keeps nothing from one command to the next.
+pub(crate) struct Confinement(Option<(Namespaces, Stage)>);
 
 impl Confinement {
     pub fn new(backend: Backend, config: &Config, private: &Private) -> io::Result<Self> {
-        let writable = [config.workspace.as_path(), &private.temporary];
-        let (namespaces, restrictions) = match backend {
-            Backend::Namespaces => (
-                Some(Namespaces::new(config, private)?),
-                Restrictions::within_namespaces(&writable)?,
-            ),
-            Backend::Landlock => (None, Restrictions::on_their_own(&writable)?),
-            _ => return Err(io::Error::other("it needs macOS")),
-        };
-        Ok(Self { namespaces: namespaces.map(Arc::new), restrictions: Arc::new(restrictions) })
+        match backend {
+            Backend::Namespaces => Stage::new(config, private).map(|made| Self(Some(made))),
+            Backend::Landlock => Ok(Self(None)),
+            _ => Err(io::Error::other("it needs macOS")),
+        }
     }
 
     pub fn backend(&self) -> Backend {
-        if self.namespaces.is_some() { Backend::Namespaces } else { Backend::Landlock }
+        if self.0.is_some() { Backend::Namespaces } else { Backend::Landlock }
     }
 
     /// The folders whose writes go to a throw-away layer.
-    pub fn layered(&self) -> &[PathBuf] {
-        self.namespaces.as_ref().map_or(&[], |namespaces| namespaces.layered())
+    pub fn layered(&self) -> Vec<PathBuf> {
+        self.0.as_ref().map(|(_, stage)| stage.layered()).unwrap_or_default()
     }
 
-    pub fn confine(
-        &self,
-        launch: Launch,
-        config: &Config,
-        private: &Private,
-    ) -> io::Result<Launch> {
-        let restrictions = self.restrictions.clone();
-        let Some(namespaces) = self.namespaces.clone() else {
+    /// Call it when the real caches have changed, since a layer remembers what it did not find.
+    pub fn forget_caches(&self) {
+        if let Some((namespaces, stage)) = &self.0 {
+            // The old layers stay in use if this fails, and at worst hide the new downloads.
+            let _ = stage.renew_caches(namespaces);
+        }
+    }
+
+    /// A TCP socket that belongs to the sandbox's network.
+    pub fn socket(&self, v6: bool) -> io::Result<OwnedFd> {
+        self.0.as_ref().ok_or(io::ErrorKind::Unsupported)?.0.socket(v6)
+    }
+
+    pub fn confine(&self, launch: Launch, scope: &Scope) -> io::Result<Launch> {
+        let Some((namespaces, stage)) = &self.0 else {
+            let restrictions = Restrictions::on_their_own(scope)?;
             return Ok(Launch { in_child: Box::new(move || restrictions.apply()), ..launch });
         };
-        let mut view = namespaces.view(config, private)?;
-        let folder = c_path(launch.command.get_current_dir().unwrap_or(&config.workspace))?;
+        let shares_network = scope.access.network;
+        if shares_network {
+            self.forget_caches();
+        }
+        let (namespaces, mut view, restrictions) =
+            (namespaces.clone(), stage.view(scope)?, Restrictions::within_namespaces(scope)?);
+        let folder = c_path(launch.command.get_current_dir().unwrap_or(&scope.config.workspace))?;
         let in_child = move || {
             namespaces::become_init(&mut view)?;
             step(&[folder.as_bytes()], rustix::process::chdir(&folder))?;
             restrictions.apply()
         };
-        let in_supervisor = Box::new(move || namespaces.enter());
+        let in_supervisor = Box::new(move || namespaces.enter_for_command(shares_network));
         Ok(Launch { command: launch.command, in_supervisor, in_child: Box::new(in_child) })
     }
 }

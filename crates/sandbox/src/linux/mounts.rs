@@ -37,6 +37,8 @@ enum Action {
     /// Copies the mount at the target, for the next `Attach` in order.
     Detach(Bind),
     Attach(usize),
+    /// The same, unless the target has gone.
+    Cover(usize),
     ReadOnly,
 }
 
@@ -106,6 +108,12 @@ impl Plan {
         self.attach(tree, target)
     }
 
+    /// Puts `source` over `target`, read-only, if that still exists.
+    pub fn cover(&mut self, source: &Path, target: &Path) -> io::Result<()> {
+        let tree = self.detach(source, Bind::ReadOnlyTop)?;
+        self.add(target, Action::Cover(tree.0))
+    }
+
     /// The mount at `path` and all below it.
     pub fn read_only(&mut self, path: &Path) -> io::Result<()> {
         self.add(path, Action::ReadOnly)
@@ -134,15 +142,20 @@ impl Plan {
                     taken += 1;
                     detach(target, *bind).map(|tree| self.detached[taken - 1] = Some(tree))
                 }
-                Action::Attach(index) => self.detached[*index].take().map_or(Ok(()), |tree| {
-                    mount::move_mount(
-                        tree,
-                        c"",
-                        CWD,
-                        target,
-                        MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH,
-                    )
-                }),
+                Action::Attach(index) | Action::Cover(index) => {
+                    let flags = MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH;
+                    match self.detached[*index]
+                        .take()
+                        .map(|tree| mount::move_mount(tree, c"", CWD, target, flags))
+                    {
+                        Some(Err(rustix::io::Errno::NOENT))
+                            if matches!(action, Action::Cover(_)) =>
+                        {
+                            Ok(())
+                        }
+                        result => result.unwrap_or(Ok(())),
+                    }
+                }
                 Action::ReadOnly => make_read_only(CWD, target),
             };
             step(&[b"mounting ", target.to_bytes()], result)?;

@@ -4,11 +4,11 @@
 use std::collections::BTreeMap;
 use std::io;
 use std::os::fd::{AsRawFd, OwnedFd};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use landlock::{
     ABI, Access, AccessFs, BitFlags, CompatLevel, Compatible, Ruleset, RulesetAttr,
-    RulesetCreatedAttr, RulesetError, Scope, path_beneath_rules,
+    RulesetCreatedAttr, RulesetError, path_beneath_rules,
 };
 use rustix::thread::{CapabilitySet, CapabilitySets};
 use seccompiler::{
@@ -16,6 +16,7 @@ use seccompiler::{
     SeccompRule,
 };
 
+use crate::scope::Scope;
 use crate::supervisor::step;
 
 /// They reach past the other limits: io_uring opens sockets unseen, and keyrings hold secrets.
@@ -35,8 +36,8 @@ pub(super) struct Restrictions {
 }
 
 impl Restrictions {
-    /// Mounts limit writes and the network is private, which leaves the host's socket files.
-    pub fn within_namespaces(writable: &[&Path]) -> io::Result<Self> {
+    /// Mounts limit files and the network is private, which leaves the host's socket files.
+    pub fn within_namespaces(scope: &Scope) -> io::Result<Self> {
         let sockets = || -> Result<Option<OwnedFd>, RulesetError> {
             let ruleset = Ruleset::default()
                 .set_compatibility(CompatLevel::HardRequirement)
@@ -44,37 +45,58 @@ impl Restrictions {
                 .create()?
                 // Any ruleset forbids moving files between folders unless it says otherwise.
                 .add_rules(path_beneath_rules(["/"], AccessFs::Refer))?;
-            Ok(ruleset.add_rules(path_beneath_rules(writable, AccessFs::ResolveUnix))?.into())
+            let reachable = scope.writable.iter().chain(&scope.access.sockets);
+            Ok(ruleset.add_rules(path_beneath_rules(reachable, AccessFs::ResolveUnix))?.into())
         };
-        let landlock = sockets().ok().flatten();
-        let mut families = vec![libc::AF_INET, libc::AF_INET6, libc::AF_NETLINK];
-        families.extend(landlock.is_some().then_some(libc::AF_UNIX));
-        Ok(Self { landlock, seccomp: seccomp(&families).map_err(io::Error::other)? })
+        Self::new(sockets().ok().flatten(), true, scope)
     }
 
-    pub fn on_their_own(writable: &[&Path]) -> io::Result<Self> {
+    pub fn on_their_own(scope: &Scope) -> io::Result<Self> {
         let writes: BitFlags<AccessFs> = AccessFs::from_write(ABI::V9);
         let ruleset = || -> Result<Option<OwnedFd>, RulesetError> {
             let ruleset = Ruleset::default()
                 // Before the third version, any file that the user owns can be truncated.
                 .set_compatibility(CompatLevel::HardRequirement)
-                .handle_access(AccessFs::from_write(ABI::V3))?
+                .handle_access(AccessFs::from_write(ABI::V3) | AccessFs::ReadFile)?
                 .set_compatibility(CompatLevel::BestEffort)
                 .handle_access(writes)?
-                .scope(Scope::from_all(ABI::V6))?
+                .scope(landlock::Scope::from_all(ABI::V6))?
                 .create()?
-                .add_rules(path_beneath_rules(WRITABLE_DEVICES, writes & !AccessFs::ResolveUnix))?;
-            Ok(ruleset.add_rules(path_beneath_rules(writable, writes))?.into())
+                .add_rules(path_beneath_rules(
+                    all_but(Path::new("/"), &scope.hidden),
+                    AccessFs::ReadFile,
+                ))?
+                .add_rules(path_beneath_rules(WRITABLE_DEVICES, writes & !AccessFs::ResolveUnix))?
+                .add_rules(path_beneath_rules(&scope.access.sockets, AccessFs::ResolveUnix))?;
+            Ok(ruleset
+                .add_rules(path_beneath_rules(&scope.writable, writes | AccessFs::ReadFile))?
+                .into())
         };
         let landlock = ruleset()
             .ok()
             .flatten()
             .ok_or(io::Error::other("it needs Linux 6.2 with Landlock on"))?;
-        let sees_sockets = Ruleset::default()
-            .set_compatibility(CompatLevel::HardRequirement)
-            .handle_access(AccessFs::ResolveUnix);
-        let families: &[_] = if sees_sockets.is_ok() { &[libc::AF_UNIX] } else { &[] };
-        Ok(Self { landlock: Some(landlock), seccomp: seccomp(families).map_err(io::Error::other)? })
+        let access = scope.access;
+        Self::new(
+            Some(landlock),
+            access.network || access.loopback || !access.ports.is_empty(),
+            scope,
+        )
+    }
+
+    fn new(landlock: Option<OwnedFd>, internet: bool, scope: &Scope) -> io::Result<Self> {
+        let strict = Ruleset::default().set_compatibility(CompatLevel::HardRequirement);
+        let limits_socket_files =
+            landlock.is_some() && strict.handle_access(AccessFs::ResolveUnix).is_ok();
+        let mut families = if internet {
+            vec![libc::AF_INET, libc::AF_INET6, libc::AF_NETLINK]
+        } else {
+            Vec::new()
+        };
+        families.extend(
+            (limits_socket_files || !scope.access.sockets.is_empty()).then_some(libc::AF_UNIX),
+        );
+        Ok(Self { landlock, seccomp: seccomp(&families).map_err(io::Error::other)? })
     }
 
     /// Runs after a fork.
@@ -104,6 +126,23 @@ impl Restrictions {
             seccompiler::apply_filter(&self.seccomp).map_err(|_| io::Error::last_os_error()),
         )
     }
+}
+
+/// Paths that together cover `path`, less what is `hidden`. Landlock can only allow.
+fn all_but(path: &Path, hidden: &[PathBuf]) -> Vec<PathBuf> {
+    if !hidden.iter().any(|secret| secret.starts_with(path)) {
+        return vec![path.to_owned()];
+    }
+    let entries = std::fs::read_dir(path)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .filter(|_| !hidden.iter().any(|secret| secret == path));
+    // A rule for a link would be one for its target, which has its own place in the walk.
+    entries
+        .filter(|entry| entry.file_type().is_ok_and(|kind| !kind.is_symlink()))
+        .flat_map(|entry| all_but(&entry.path(), hidden))
+        .collect()
 }
 
 /// A filter that lets a command open sockets only of these families.

@@ -1,0 +1,229 @@
+//! Takes secrets out of text: those that Savant holds, and whatever has the shape of a credential.
+
+use std::borrow::Cow;
+use std::sync::OnceLock;
+
+use regex::Regex;
+
+use crate::{Block, Event, Outcome, ToolCall};
+
+/// What stands in a secret's place.
+pub const REDACTED: &str = "[redacted by Savant]";
+
+/// What a command reads in place of a secret file: a comment, so that a program which loads it
+/// finds no settings and goes on.
+pub const HIDDEN_FILE: &str =
+    "# Savant hides this file from commands, because it may hold secrets.\n";
+
+/// Whole words of a variable's name, between underscores.
+const SECRET_WORDS: &[&str] =
+    &["AUTH", "COOKIE", "DSN", "JWT", "KEYS", "PASS", "PAT", "PWD", "WEBHOOK"];
+/// Ends of words, as in `PGPASSWORD` or `APIKEY`.
+const SECRET_ENDINGS: &[&str] = &[
+    "CREDENTIAL",
+    "CREDENTIALS",
+    "KEY",
+    "PASSPHRASE",
+    "PASSWD",
+    "PASSWORD",
+    "SECRET",
+    "SECRETS",
+    "TOKEN",
+];
+
+/// Text that every match holds, so that a pattern is compiled only when it might match, and the
+/// pattern. If it has a group, only that is secret.
+const SHAPES: &[(&str, &str)] = &[
+    (
+        "PRIVATE KEY",
+        r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?:\\n|[\r\n])([A-Za-z0-9+/=|:,\\ \r\n]{40,})",
+    ),
+    ("sk-", r"(?-u:\b)sk-(?:[a-z]+-)?[A-Za-z_-]*[0-9][A-Za-z0-9_-]{19,}"),
+    ("k_live_", r"(?-u:\b)[sr]k_live_[A-Za-z0-9]{16,}"),
+    ("AKIA", r"(?-u:\b)AKIA[A-Z0-9]{16}(?-u:\b)"),
+    ("ASIA", r"(?-u:\b)ASIA[A-Z0-9]{16}(?-u:\b)"),
+    ("ecret_access_key", r#"ecret_access_key[ "']*[=:][ "']*([A-Za-z0-9/+]{40})"#),
+    ("ECRET_ACCESS_KEY", r#"ECRET_ACCESS_KEY[ "']*[=:][ "']*([A-Za-z0-9/+]{40})"#),
+    ("AIza", r"(?-u:\b)AIza[A-Za-z0-9_-]{35}"),
+    ("ghp_", GITHUB),
+    ("gho_", GITHUB),
+    ("ghs_", GITHUB),
+    ("ghu_", GITHUB),
+    ("github_pat_", r"github_pat_[A-Za-z0-9_]{40,}"),
+    ("glpat-", r"glpat-[A-Za-z0-9_-]{20,}"),
+    ("gsk_", r"(?-u:\b)gsk_[A-Za-z0-9]{30,}"),
+    ("xai-", r"(?-u:\b)xai-[A-Za-z0-9]{30,}"),
+    ("hf_", r"(?-u:\b)hf_[A-Za-z0-9]{30,}"),
+    ("npm_", r"(?-u:\b)npm_[A-Za-z0-9]{36}"),
+    ("pypi-AgE", r"pypi-AgE[A-Za-z0-9_-]{40,}"),
+    ("xox", r"(?-u:\b)xox[abeprs]-[0-9][A-Za-z0-9-]{15,}"),
+    ("hooks.slack.com", r"hooks\.slack\.com/services/([A-Za-z0-9/]{30,})"),
+    ("_authToken=", r"_authToken=([A-Za-z0-9_./+=-]{16,})"),
+    (".eyJ", r"(?-u:\b)eyJ[A-Za-z0-9_-]{10,}\.eyJ[A-Za-z0-9_-]{10,}\.([A-Za-z0-9_-]{20,})"),
+    ("://", r"://[A-Za-z0-9_.%-]*:([A-Za-z_.%!*+=~-]*[0-9][A-Za-z0-9_.%!*+=~-]*)@[A-Za-z0-9]"),
+];
+const GITHUB: &str = r"(?-u:\b)gh[opsu]_[A-Za-z0-9]{30,}";
+
+pub fn is_secret_name(name: &str) -> bool {
+    let is_secret = |word: &str| {
+        SECRET_WORDS.contains(&word) || SECRET_ENDINGS.iter().any(|ending| word.ends_with(ending))
+    };
+    name.to_uppercase().split(['_', '.', '-']).any(is_secret)
+}
+
+#[derive(Debug, Default, Clone)]
+pub struct Redactor {
+    /// Longest first, so that one which holds another goes whole.
+    known: Vec<String>,
+}
+
+impl Redactor {
+    /// Takes note of a secret, unless it is so plain that removing it would garble ordinary text.
+    pub fn learn(&mut self, secret: &str) {
+        let is_word =
+            secret.len() < 16 && secret.chars().all(|c| c.is_ascii_lowercase() || c == '_');
+        if secret.len() >= 8
+            && !is_word
+            && !secret.starts_with('/')
+            && !self.known.iter().any(|known| known == secret)
+        {
+            self.known.push(secret.to_owned());
+            self.known.sort_by_key(|known| std::cmp::Reverse(known.len()));
+        }
+    }
+
+    /// Takes note of the variables whose names say that they are secret.
+    pub fn learn_variables<'a>(
+        &mut self,
+        variables: impl IntoIterator<Item = (&'a String, &'a String)>,
+    ) {
+        let secret = variables
+            .into_iter()
+            .filter(|(name, _)| is_secret_name(name) && !name.starts_with("GIT_CONFIG_KEY_"));
+        secret.for_each(|(_, value)| self.learn(value));
+    }
+
+    pub fn redact<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        static COMPILED: [OnceLock<Regex>; SHAPES.len()] =
+            [const { OnceLock::new() }; SHAPES.len()];
+        let mut text = Cow::from(text);
+        for secret in &self.known {
+            if text.contains(secret.as_str()) {
+                text = text.replace(secret.as_str(), REDACTED).into();
+            }
+        }
+        for ((clue, pattern), compiled) in SHAPES.iter().zip(&COMPILED) {
+            if !text.contains(clue) {
+                continue;
+            }
+            let regex =
+                compiled.get_or_init(|| Regex::new(pattern).expect("the patterns are tested"));
+            let replaced = regex.replace_all(&text, |found: &regex::Captures| {
+                let (all, secret) = (found.get_match(), found.get(1).unwrap_or(found.get_match()));
+                format!(
+                    "{}{REDACTED}{}",
+                    &text[all.start()..secret.start()],
+                    &text[secret.end()..all.end()]
+                )
+            });
+            if let Cow::Owned(replaced) = replaced {
+                text = replaced.into();
+            }
+        }
+        text
+    }
+
+    /// Redacts whatever came from the user, a file or a command. A model's own words stay as they
+    /// are: it knows only what it was sent, and providers sign them.
+    pub fn redact_event(&self, event: &mut Event) {
+        let texts: Vec<&mut String> = match event {
+            Event::Preamble(preamble) => vec![&mut preamble.system],
+            Event::Prompt(prompt) => vec![&mut prompt.text],
+            Event::Note { text } | Event::Notice { text } | Event::Compacted { text } => vec![text],
+            Event::ToolStarted { subject, .. } | Event::CheckStarted { command: subject, .. } => {
+                vec![subject]
+            }
+            Event::ToolFinished { subject, summary, result, .. } => {
+                vec![subject, summary, &mut result.text]
+            }
+            Event::CheckFinished(evidence) => vec![&mut evidence.command, &mut evidence.output],
+            Event::Result(outcome) => return self.redact_outcome(outcome),
+            _ => Vec::new(),
+        };
+        texts.into_iter().for_each(|text| self.redact_in_place(text));
+    }
+
+    /// Redacts a model's words too, and drops what only its provider can read.
+    pub fn redact_for_export(&self, event: &mut Event) {
+        self.redact_event(event);
+        match event {
+            Event::Reply(reply) => {
+                for block in &mut reply.blocks {
+                    let (Block::Text { text, replay }
+                    | Block::Reasoning { text, replay }
+                    | Block::Call(ToolCall { arguments: text, replay, .. })) = block;
+                    self.redact_in_place(text);
+                    *replay = None;
+                }
+            }
+            Event::Asked { question, .. } => self.redact_in_place(&mut question.subject),
+            _ => {}
+        }
+    }
+
+    pub fn redact_outcome(&self, outcome: &mut Outcome) {
+        let evidence = outcome
+            .evidence
+            .iter_mut()
+            .flat_map(|evidence| [&mut evidence.command, &mut evidence.output]);
+        let diffs = outcome.changes.iter_mut().map(|change| &mut change.diff);
+        evidence
+            .chain(diffs)
+            .chain([&mut outcome.reason])
+            .for_each(|text| self.redact_in_place(text));
+    }
+
+    fn redact_in_place(&self, text: &mut String) {
+        if let Cow::Owned(redacted) = self.redact(text) {
+            *text = redacted;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn credentials_go_and_ordinary_text_stays() {
+        assert!(SHAPES.iter().all(|(_, pattern)| Regex::new(pattern).is_ok()));
+        let mut redactor = Redactor::default();
+        ["password", "Correct-Horse"].iter().for_each(|secret| redactor.learn(secret));
+        let filler = "a1B2".repeat(10);
+        for (before, secret, after) in [
+            ("x=", "Correct-Horse".to_owned(), ";"),
+            ("key: ", format!("sk-ant-api03-{filler}"), "\n"),
+            ("\"", format!("ghp_{filler}"), "\""),
+            ("", format!("AKIA{}", "A2".repeat(8)), ""),
+            ("postgres://app:", "s3cret".to_owned(), "@db/app"),
+            (
+                "1|-----BEGIN RSA PRIVATE KEY-----\n",
+                format!("2|{filler}\n3|{filler}\n4|"),
+                "-----END",
+            ),
+        ] {
+            assert_eq!(
+                redactor.redact(&format!("{before}{secret}{after}")),
+                format!("{before}{REDACTED}{after}")
+            );
+        }
+        for text in [
+            "the password field",
+            "task-runner-for-all-the-things-2024",
+            "http://user:pass@host",
+            "http://host:8080/@me",
+        ] {
+            assert_eq!(redactor.redact(text), text);
+        }
+    }
+}

@@ -1,0 +1,77 @@
+//! What one command can see and change, in terms that every back end understands.
+
+use std::os::fd::{AsRawFd, OwnedFd};
+use std::path::{Path, PathBuf};
+
+use crate::{Access, Config, Private, caches};
+
+/// Past this many, hidden files are known by name alone, so that descriptors do not run out.
+const MAX_FOLLOWED: usize = 200;
+
+pub(crate) struct Scope<'a> {
+    pub config: &'a Config,
+    pub private: &'a Private,
+    pub access: &'a Access,
+    /// Where writes are real.
+    pub writable: Vec<PathBuf>,
+    pub hidden: Vec<PathBuf>,
+}
+
+impl<'a> Scope<'a> {
+    pub fn new(
+        config: &'a Config,
+        private: &'a Private,
+        hidden: &Hidden,
+        access: &'a Access,
+    ) -> Self {
+        let own = config
+            .folders
+            .iter()
+            .chain([&config.workspace])
+            .chain(&access.folders)
+            .filter(|_| !config.read_only);
+        let mut writable: Vec<_> = own.chain([&private.temporary]).cloned().collect();
+        if access.network && !config.read_only {
+            writable.extend(caches::download_folders(&config.environment));
+        }
+        let hidden = hidden.paths().filter(|path| !access.visible.contains(path)).collect();
+        Self { config, private, access, writable, hidden }
+    }
+
+    pub fn is_writable(&self, path: &Path) -> bool {
+        self.writable.iter().any(|folder| path.starts_with(folder))
+    }
+}
+
+/// Files and folders to hide. Each is held open, so that moving its folder does not uncover it.
+#[derive(Default)]
+pub(crate) struct Hidden(Vec<(PathBuf, Option<OwnedFd>)>);
+
+impl Hidden {
+    pub fn new(paths: impl Iterator<Item = PathBuf>) -> Self {
+        use rustix::fs::{Mode, OFlags};
+        let open = |path: &Path| {
+            rustix::fs::open(path, OFlags::NONBLOCK | OFlags::CLOEXEC, Mode::empty()).ok()
+        };
+        let held =
+            paths.filter_map(|path| path.canonicalize().ok()).enumerate().map(|(index, path)| {
+                let handle = (index < MAX_FOLLOWED).then(|| open(&path)).flatten();
+                (path, handle)
+            });
+        Self(held.collect())
+    }
+
+    /// Where they were and where they are, outermost first, without any that lie in another.
+    fn paths(&self) -> impl Iterator<Item = PathBuf> {
+        let moved = |handle: &OwnedFd| {
+            std::fs::read_link(format!("/proc/self/fd/{}", handle.as_raw_fd())).ok()
+        };
+        let places = self.0.iter().flat_map(|(path, handle)| {
+            handle.as_ref().and_then(moved).into_iter().chain([path.clone()])
+        });
+        let mut paths: Vec<_> = places.collect();
+        paths.sort();
+        paths.dedup_by(|inner, outer| inner.starts_with(outer));
+        paths.into_iter().filter(|path| path.exists() && !path.is_symlink())
+    }
+}
