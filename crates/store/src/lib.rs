@@ -28,8 +28,11 @@ const MIGRATIONS: &[&str] = &["
         -- The session's key in the high 32 bits and the event's number in the low ones.
         place INTEGER PRIMARY KEY,
         at_ms INTEGER NOT NULL,
+        -- Set for the events that are looked up across sessions.
+        topic INTEGER,
         body TEXT NOT NULL
     );
+    CREATE INDEX events_by_topic ON events (topic) WHERE topic IS NOT NULL;
 "];
 
 #[derive(Debug, thiserror::Error)]
@@ -59,8 +62,32 @@ pub struct Log {
 #[derive(Debug, Default)]
 pub struct History {
     pub events: Vec<Event>,
+    /// When each was saved, in milliseconds since the Unix epoch.
+    pub times_ms: Vec<i64>,
     /// Records that could not be read, and were skipped.
     pub damaged: usize,
+}
+
+/// A kind of event that can be read from every conversation at once.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Topic {
+    /// Checkpoints, and what the operator did with them.
+    Changes = 1,
+    /// Requests to a model.
+    Spending = 2,
+}
+
+impl Topic {
+    fn of(event: &Event) -> Option<Self> {
+        match event {
+            Event::Checkpoint(_)
+            | Event::Undone { .. }
+            | Event::Redone { .. }
+            | Event::Committed { .. } => Some(Self::Changes),
+            Event::Reply(_) | Event::SideRequest { .. } => Some(Self::Spending),
+            _ => None,
+        }
+    }
 }
 
 type Cause = Box<dyn std::error::Error>;
@@ -97,6 +124,44 @@ impl Store {
         list().map_err(unusable(&self.home))
     }
 
+    /// Passes each event of `topic` to `visit`, with its session and time, oldest first.
+    pub fn visit(
+        &self,
+        topic: Topic,
+        workspace: Option<&Path>,
+        mut visit: impl FnMut(SessionId, i64, Event),
+    ) -> Result<(), StoreError> {
+        let mut read = || -> Result<(), Cause> {
+            let mut places = self.connection.prepare(
+                "SELECT place, id, at_ms FROM events JOIN sessions ON key = place >> 32
+                 WHERE topic = ?1 AND (?2 IS NULL OR workspace = ?2) ORDER BY at_ms, place",
+            )?;
+            let mut bodies = self.connection.prepare("SELECT body FROM events WHERE place = ?1")?;
+            let mut rows =
+                places.query(params![topic as i64, workspace.map(Path::to_string_lossy)])?;
+            while let Some(row) = rows.next()? {
+                let body: String = bodies.query_row([row.get::<_, i64>(0)?], |row| row.get(0))?;
+                if let Ok(event) = serde_json::from_str(&body) {
+                    visit(SessionId(row.get(1)?), row.get(2)?, event);
+                }
+            }
+            Ok(())
+        };
+        read().map_err(unusable(&self.home))
+    }
+
+    /// A conversation so far, even if another process holds it.
+    pub fn history(&self, id: &SessionId) -> Result<History, StoreError> {
+        Ok(self.read(self.key(id)?).map_err(unusable(&self.home))?.0)
+    }
+
+    /// A new conversation that starts with `events`. They count under no [`Topic`] a second time.
+    pub fn fork(self, events: &[Event]) -> Result<SessionId, StoreError> {
+        let mut log = self.create()?;
+        log.insert(events, |_| None).map_err(unusable(&log.store.home))?;
+        Ok(log.id)
+    }
+
     /// A new conversation, which exists from its first event on.
     pub fn create(self) -> Result<Log, StoreError> {
         let id = SessionId::random();
@@ -120,14 +185,17 @@ impl Store {
 
     fn read(&self, key: i64) -> Result<(History, i64), Cause> {
         let mut query = self.connection.prepare(
-            "SELECT place, body FROM events WHERE place >= ?1 AND place < ?2 ORDER BY place",
+            "SELECT place, body, at_ms FROM events WHERE place >= ?1 AND place < ?2 ORDER BY place",
         )?;
         let (mut history, mut next) = (History::default(), key << 32);
         let mut rows = query.query([next, (key + 1) << 32])?;
         while let Some(row) = rows.next()? {
             next = row.get::<_, i64>(0)? + 1;
             match serde_json::from_slice(row.get_ref(1)?.as_bytes().unwrap_or_default()) {
-                Ok(event) => history.events.push(event),
+                Ok(event) => {
+                    history.events.push(event);
+                    history.times_ms.push(row.get(2)?);
+                }
                 Err(_) => history.damaged += 1,
             }
         }
@@ -182,11 +250,15 @@ impl Log {
     }
 
     pub fn append(&mut self, events: &[Event]) -> Result<(), StoreError> {
-        self.next = Some(self.insert(events).map_err(unusable(&self.store.home))?);
+        self.next = Some(self.insert(events, Topic::of).map_err(unusable(&self.store.home))?);
         Ok(())
     }
 
-    fn insert(&mut self, events: &[Event]) -> Result<i64, Cause> {
+    fn insert(
+        &mut self,
+        events: &[Event],
+        topic: fn(&Event) -> Option<Topic>,
+    ) -> Result<i64, Cause> {
         let now = SystemTime::now().duration_since(UNIX_EPOCH)?.as_millis() as i64;
         let transaction =
             self.store.connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
@@ -199,8 +271,13 @@ impl Log {
         };
         for event in events {
             let mut insert =
-                transaction.prepare_cached("INSERT INTO events VALUES (?1, ?2, ?3)")?;
-            insert.execute(params![place, now, serde_json::to_string(event)?])?;
+                transaction.prepare_cached("INSERT INTO events VALUES (?1, ?2, ?3, ?4)")?;
+            insert.execute(params![
+                place,
+                now,
+                topic(event).map(|topic| topic as i64),
+                serde_json::to_string(event)?
+            ])?;
             place += 1;
             // The listing is a fold over the log, kept beside it so that it needs no replay.
             let (change, value) = match event {

@@ -20,10 +20,51 @@ const NAMES: &[&str] = &[
 /// Cargo, pytest, mypy and ruff tag their folders; Python marks its environments.
 const FOLDER_MARKERS: &[&str] = &["CACHEDIR.TAG", "pyvenv.cfg"];
 
+/// Where builds usually put their output. These count as part of a project unless it ignores them.
+const BUILD_NAMES: &[&str] = &[
+    ".cache",
+    ".next",
+    ".nuxt",
+    ".svelte-kit",
+    ".turbo",
+    "bin",
+    "build",
+    "coverage",
+    "dist",
+    "htmlcov",
+    "obj",
+    "out",
+    "target",
+    "tmp",
+    "vendor",
+];
+const BUILD_ENDINGS: &[&str] =
+    &["a", "class", "d", "egg-info", "lock", "log", "o", "out", "pyc", "so", "tmp", "tsbuildinfo"];
+
+/// Starts the name of a file whose new content is about to be moved into place.
+pub(crate) const PARTIAL: &str = ".savant-partial-";
+
 pub(crate) fn has_generated_name(path: &Path) -> bool {
-    path.file_name().and_then(OsStr::to_str).is_some_and(|name| NAMES.contains(&name))
+    path.file_name()
+        .and_then(OsStr::to_str)
+        .is_some_and(|name| NAMES.contains(&name) || name.starts_with(PARTIAL))
+}
+
+pub(crate) fn is_marker(name: &OsStr) -> bool {
+    FOLDER_MARKERS.iter().any(|marker| name == *marker)
 }
 
 pub(crate) fn is_marked_generated(folder: &Path) -> bool {
     FOLDER_MARKERS.iter().any(|marker| folder.join(marker).exists())
+}
+
+/// Whether an ignored file or folder is one that a build or an install would make again.
+pub fn is_rebuildable(path: &Path) -> bool {
+    let is = |list: &[&str], part: Option<&OsStr>| {
+        part.and_then(OsStr::to_str).is_some_and(|part| list.contains(&part))
+    };
+    has_generated_name(path)
+        || is(BUILD_NAMES, path.file_name())
+        || is(BUILD_ENDINGS, path.extension())
+        || is_marked_generated(path)
 }

@@ -7,16 +7,22 @@
 mod edit;
 mod generated;
 pub mod instructions;
+mod partial;
 mod paths;
+mod repository;
 pub mod search;
+mod secrets;
 mod snapshot;
 mod text_file;
 mod transaction;
 
 pub use edit::patch::Patch;
 pub use edit::{EditError, Edited, Editor, Excerpt, FileMemory};
-pub use paths::{FileError, Location, Workspace, WorkspacePath, read_regular};
-pub use snapshot::{Snapshot, SnapshotError, Snapshots};
+pub use generated::is_rebuildable;
+pub use paths::{FileError, Location, Workspace, WorkspacePath, changed_at, expand, read_regular};
+pub use repository::GitLayout;
+pub use secrets::{ExcludeError, Secrets, read_variables};
+pub use snapshot::{CommitError, Restoration, Snapshot, SnapshotError, Snapshots, Uncommitted};
 pub use text_file::TextFile;
 
 /// A hash that tells whether two contents are the same.

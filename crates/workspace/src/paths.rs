@@ -2,8 +2,9 @@
 
 use std::ffi::OsStr;
 use std::io::{self, Read};
-use std::os::unix::fs::OpenOptionsExt as _;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt as _};
 use std::path::{Component, Path, PathBuf};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use std::{fmt, fs};
 
 use cap_std::fs::{Dir, OpenOptions, OpenOptionsExt as _};
@@ -27,7 +28,8 @@ impl FileError {
     }
 }
 
-/// A path inside the workspace and relative to it. Only [`Workspace`] makes one.
+/// A path relative to the workspace, or absolute in a folder that was added to it. Only
+/// [`Workspace`] makes one.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct WorkspacePath(PathBuf);
 
@@ -36,8 +38,9 @@ impl WorkspacePath {
         &self.0
     }
 
-    pub(crate) fn folder(&self) -> &Path {
-        self.0.parent().filter(|parent| parent != &Path::new("")).unwrap_or(Path::new("."))
+    /// For a path that a snapshot of the workspace holds.
+    pub(crate) fn from_snapshot(path: &Path) -> Self {
+        Self(path.to_owned())
     }
 
     pub(crate) fn name(&self) -> &OsStr {
@@ -64,19 +67,46 @@ pub struct Workspace {
     root: PathBuf,
     /// Files are opened through this handle, so a link swapped in later cannot lead outside.
     pub(crate) dir: Dir,
+    added: Vec<Workspace>,
 }
 
 impl Workspace {
     pub fn open(root: &Path) -> Result<Self, FileError> {
         let open = || {
             let root = root.canonicalize()?;
-            Ok(Self { dir: Dir::open_ambient_dir(&root, cap_std::ambient_authority())?, root })
+            Ok(Self {
+                dir: Dir::open_ambient_dir(&root, cap_std::ambient_authority())?,
+                root,
+                added: Vec::new(),
+            })
         };
         open().map_err(FileError::at(root.display()))
     }
 
     pub fn root(&self) -> &Path {
         &self.root
+    }
+
+    /// Makes another folder count as inside.
+    pub fn add(&mut self, folder: &Path) -> Result<(), FileError> {
+        let added = Self::open(folder)?;
+        self.added.extend((!added.root.starts_with(&self.root)).then_some(added));
+        Ok(())
+    }
+
+    /// The root, then each added folder.
+    pub fn folders(&self) -> impl Iterator<Item = &Path> {
+        [self].into_iter().chain(&self.added).map(Self::root)
+    }
+
+    /// The handle through which `path` is opened, and the folder that holds it from there.
+    pub(crate) fn handle<'a>(&'a self, path: &'a WorkspacePath) -> (&'a Dir, &'a Path) {
+        let added = self
+            .added
+            .iter()
+            .find_map(|added| Some((&added.dir, path.0.strip_prefix(&added.root).ok()?)));
+        let (dir, relative) = added.unwrap_or((&self.dir, &path.0));
+        (dir, relative.parent().filter(|parent| *parent != "").unwrap_or(Path::new(".")))
     }
 
     /// Where `name` leads, whether or not anything is there yet.
@@ -100,6 +130,9 @@ impl Workspace {
     fn classify(&self, real: PathBuf) -> Location {
         match real.strip_prefix(&self.root) {
             Ok(relative) => Location::Inside(WorkspacePath(relative.to_owned())),
+            Err(_) if self.folders().any(|folder| real.starts_with(folder)) => {
+                Location::Inside(WorkspacePath(real))
+            }
             Err(_) => Location::Outside(real),
         }
     }
@@ -112,7 +145,8 @@ impl Workspace {
     pub fn read(&self, path: &WorkspacePath) -> Result<Option<Vec<u8>>, FileError> {
         let mut options = OpenOptions::new();
         options.read(true).custom_flags(NONBLOCK);
-        match self.dir.open_with(path.folder().join(path.name()), &options) {
+        let (dir, folder) = self.handle(path);
+        match dir.open_with(folder.join(path.name()), &options) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
             file => file.and_then(|file| read_whole(file.into_std())).map(Some),
         }
@@ -124,6 +158,47 @@ impl Workspace {
 pub fn read_regular(path: &Path) -> Result<Vec<u8>, FileError> {
     let file = fs::OpenOptions::new().read(true).custom_flags(NONBLOCK).open(path);
     file.and_then(read_whole).map_err(FileError::at(path.display()))
+}
+
+/// When the file or link at `path` last changed in any way. Unlike its other times, this cannot be set.
+pub fn changed_at(path: &Path) -> Option<SystemTime> {
+    let file = path.symlink_metadata().ok()?;
+    Some(
+        UNIX_EPOCH
+            + Duration::new(file.ctime().try_into().ok()?, file.ctime_nsec().try_into().ok()?),
+    )
+}
+
+/// The paths under `root` that a shell would make of the absolute `pattern`.
+pub fn expand(pattern: &Path, root: &Path) -> Vec<PathBuf> {
+    let mut found = vec![PathBuf::new()];
+    for part in pattern.components() {
+        let text = part.as_os_str().to_string_lossy();
+        let glob = text
+            .contains(['*', '?', '['])
+            .then(|| globset::Glob::new(&text).ok())
+            .flatten()
+            .map(|glob| glob.compile_matcher());
+        let step = |folder: PathBuf| match (&glob, part) {
+            (_, Component::ParentDir) => vec![folder.parent().unwrap_or(&folder).to_owned()],
+            (Some(glob), _) if !folder.join(part).exists() => {
+                let names = fs::read_dir(&folder)
+                    .into_iter()
+                    .flatten()
+                    .flatten()
+                    .map(|entry| entry.file_name());
+                let shown = names.filter(|name| {
+                    text.starts_with('.') || !name.as_encoded_bytes().starts_with(b".")
+                });
+                shown.filter(|name| glob.is_match(name)).map(|name| folder.join(name)).collect()
+            }
+            _ => vec![folder.join(part)],
+        };
+        found = found.into_iter().flat_map(step).take(100_000).collect();
+    }
+    let within =
+        found.into_iter().map(|path| if root.starts_with(&path) { root.to_owned() } else { path });
+    within.filter(|path| path.starts_with(root)).collect()
 }
 
 fn read_whole(file: fs::File) -> io::Result<Vec<u8>> {

@@ -1,7 +1,7 @@
 //! Lists and searches the files that the project does not ignore.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use globset::{GlobBuilder, GlobMatcher};
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
@@ -9,6 +9,7 @@ use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, Sink, SinkContex
 use ignore::{WalkBuilder, WalkState};
 use savant_common::text::clip;
 
+use crate::Secrets;
 use crate::generated::{has_generated_name, is_marked_generated};
 
 const MAX_LINE_BYTES: usize = 300;
@@ -22,8 +23,8 @@ pub enum SearchError {
 }
 
 /// A part of the workspace.
-#[derive(Debug)]
 pub struct Scope {
+    secrets: Arc<Secrets>,
     root: PathBuf,
     start: PathBuf,
     glob: Option<GlobMatcher>,
@@ -54,14 +55,19 @@ pub struct FoundLine {
 
 impl Scope {
     /// The file or folder `start`. A glob with no slash matches names at any depth.
-    pub fn new(root: &Path, start: PathBuf, glob: Option<&str>) -> Result<Self, SearchError> {
+    pub fn new(
+        root: &Path,
+        start: PathBuf,
+        glob: Option<&str>,
+        secrets: Arc<Secrets>,
+    ) -> Result<Self, SearchError> {
         let compile = |glob: &str| {
             let glob = glob.trim_start_matches("./");
             let glob = if glob.contains('/') { glob.to_owned() } else { format!("**/{glob}") };
             let built = GlobBuilder::new(&glob).literal_separator(true).build();
             built.map(|glob| glob.compile_matcher()).map_err(|e| SearchError::Glob(e.to_string()))
         };
-        Ok(Self { root: root.to_owned(), start, glob: glob.map(compile).transpose()? })
+        Ok(Self { secrets, root: root.to_owned(), start, glob: glob.map(compile).transpose()? })
     }
 
     /// Paths relative to the workspace, sorted.
@@ -116,16 +122,19 @@ impl Scope {
 
     /// Calls a visitor, one for each thread, with a file's path, its name, and whether it is a link.
     fn visit<V: FnMut(&Path, String, bool) + Send>(&self, visitor: impl Fn() -> V) {
+        let secrets = self.secrets.clone();
         let walk = WalkBuilder::new(&self.start)
             .hidden(false)
             .require_git(false)
             // Outside a repository of its own, a project owes nothing to the folders above it.
             .parents(self.start != self.root)
-            .filter_entry(|entry| {
+            .filter_entry(move |entry| {
                 let is_folder = entry.file_type().is_some_and(|kind| kind.is_dir());
                 let generated = has_generated_name(entry.path())
                     || is_folder && is_marked_generated(entry.path());
-                entry.file_name() != ".git" && !generated
+                entry.file_name() != ".git"
+                    && !generated
+                    && !secrets.includes(entry.path(), is_folder, entry.ino())
             })
             .build_parallel();
         walk.run(|| {

@@ -5,11 +5,11 @@
 
 use std::io::{self, Write};
 use std::os::unix::fs::{FileExt, MetadataExt};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use cap_std::fs::{Dir, OpenOptions};
-use cap_tempfile::TempFile;
 
+use crate::partial::Partial;
 use crate::{FileError, Workspace, WorkspacePath};
 
 /// What a file holds and what it should hold. `None` means that it does not exist.
@@ -23,7 +23,7 @@ pub(crate) struct Change {
 }
 
 enum Staged<'a> {
-    Replace(TempFile<'a>),
+    Replace(Partial<'a>),
     /// A new file would break a hard link or change the owner.
     Overwrite(std::fs::File),
     Delete,
@@ -34,21 +34,21 @@ impl Workspace {
         let mut new_folders = Vec::new();
         let result = self.stage_and_apply(changes, &mut new_folders);
         if result.is_err() {
-            for folder in new_folders.iter().rev() {
-                let _ = self.dir.remove_dir(folder);
+            for (dir, folder) in new_folders.iter().rev() {
+                let _ = dir.remove_dir(folder);
             }
         }
         result
     }
 
-    fn stage_and_apply(
-        &self,
-        changes: &[Change],
-        new_folders: &mut Vec<PathBuf>,
+    fn stage_and_apply<'a>(
+        &'a self,
+        changes: &'a [Change],
+        new_folders: &mut Vec<(&'a Dir, &'a Path)>,
     ) -> Result<(), FileError> {
         let mut folders = Vec::new();
         for Change { path, .. } in changes {
-            folders.push(self.folder(path.folder(), new_folders).map_err(FileError::at(path))?);
+            folders.push(self.folder(path, new_folders).map_err(FileError::at(path))?);
         }
         let mut staged = Vec::new();
         for (change, folder) in changes.iter().zip(&folders) {
@@ -84,13 +84,24 @@ impl Workspace {
         cause
     }
 
-    fn folder(&self, path: &Path, created: &mut Vec<PathBuf>) -> io::Result<Dir> {
-        let missing = path.ancestors().take_while(|f| *f != Path::new("") && !self.dir.exists(f));
+    fn folder<'a>(
+        &'a self,
+        path: &'a WorkspacePath,
+        created: &mut Vec<(&'a Dir, &'a Path)>,
+    ) -> io::Result<Dir> {
+        let (dir, path) = self.handle(path);
+        let missing = path.ancestors().take_while(|folder| *folder != "" && !dir.exists(folder));
         for folder in missing.collect::<Vec<_>>().into_iter().rev() {
-            self.dir.create_dir(folder)?;
-            created.push(folder.to_owned());
+            dir.create_dir(folder)?;
+            created.push((dir, folder));
         }
-        self.dir.open_dir(path)
+        dir.open_dir(path)
+    }
+
+    /// Removes what a process that was killed while writing `path` may have left beside it.
+    pub fn tidy_after_kill(&self, path: &WorkspacePath) {
+        let (dir, folder) = self.handle(path);
+        let _ = dir.remove_file(folder.join(Partial::name_for(path.name())));
     }
 
     fn stage<'a>(
@@ -101,24 +112,26 @@ impl Workspace {
         content: Option<&[u8]>,
     ) -> io::Result<Staged<'a>> {
         let Some(content) = content else { return Ok(Staged::Delete) };
-        let existing = match self.dir.open_with(model.as_path(), OpenOptions::new().write(true)) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => None,
-            file => Some(file?.into_std()),
-        };
-        let mut temporary = TempFile::new(folder)?;
+        let (dir, model_folder) = self.handle(model);
+        let existing =
+            match dir.open_with(model_folder.join(model.name()), OpenOptions::new().write(true)) {
+                Err(error) if error.kind() == io::ErrorKind::NotFound => None,
+                file => Some(file?.into_std()),
+            };
+        let mut temporary = Partial::new(folder, path.name())?;
         if let Some(file) = existing {
             let old = file.metadata()?;
             if old.permissions().readonly() {
                 return Err(io::Error::other("the file is read-only"));
             }
-            let new = temporary.as_file();
+            let new = &temporary.file;
             let owned = std::os::unix::fs::fchown(new, Some(old.uid()), Some(old.gid())).is_ok();
             if path == model && (old.nlink() > 1 || !owned) {
                 return Ok(Staged::Overwrite(file));
             }
-            new.set_permissions(cap_std::fs::Permissions::from_std(old.permissions()))?;
+            new.set_permissions(old.permissions())?;
         }
-        temporary.write_all(content)?;
+        temporary.file.write_all(content)?;
         Ok(Staged::Replace(temporary))
     }
 }

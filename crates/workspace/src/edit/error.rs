@@ -39,6 +39,10 @@ pub enum Problem {
     #[error("`{0}` stands where there was real code; write that code out in full")]
     Placeholder(String),
     #[error(
+        "that would overwrite a secret with the mark that hid it from you; edit around that line"
+    )]
+    Redacted,
+    #[error(
         "the file is indented with {file} and your new text with {new}; indent with {file}, or write the whole file if you mean to mix them"
     )]
     Indentation { file: &'static str, new: &'static str },

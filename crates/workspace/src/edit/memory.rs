@@ -41,6 +41,11 @@ impl FileMemory {
         Self(Mutex::new(Files { known: known.collect(), unreported: Vec::new() }))
     }
 
+    /// For when the model's history is cleared.
+    pub fn forget(&self) {
+        self.files().known.clear();
+    }
+
     /// What the model has learned since the last call.
     pub fn take_news(&self) -> Vec<SeenFile> {
         std::mem::take(&mut self.files().unreported)

@@ -11,6 +11,7 @@ pub(crate) mod patch;
 
 use std::sync::Arc;
 
+use savant_common::redact::REDACTED;
 use savant_common::{ChangeKind, SeenFile};
 use similar::DiffTag;
 
@@ -148,6 +149,12 @@ impl Editor {
         let mut ops = diff(&old, &new);
         ops.retain(|op| op.tag() != DiffTag::Equal);
         guards::check_placeholders(&old, &new, &ops).map_err(refuse)?;
+        if ops.iter().any(|op| new[op.new_range()].iter().any(|line| line.contains(REDACTED)))
+            && !old.iter().any(|line| line.contains(REDACTED))
+            && file.is_some()
+        {
+            return Err(refuse(Problem::Redacted));
+        }
         let edited = Edited {
             path: path.clone(),
             kind: if file.is_some() { ChangeKind::Modified } else { ChangeKind::Added },
@@ -171,7 +178,7 @@ impl Editor {
     }
 
     fn plan_delete(&self, path: &WorkspacePath) -> Result<Plan, EditError> {
-        if self.workspace.dir.read_link_contents(path.as_path()).is_ok() {
+        if self.workspace.absolute(path).is_symlink() {
             return Ok(Plan::deletion(path, None));
         }
         let bytes = self.workspace.read(path)?.ok_or_else(|| refused(path, Problem::Missing))?;

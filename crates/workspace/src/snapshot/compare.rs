@@ -14,16 +14,18 @@ use crate::TextFile;
 const MAX_FILE_DIFF_BYTES: usize = 64 << 10;
 const MAX_DIFF_BYTES: usize = 1 << 20;
 
+/// A path, and what each of two trees has there.
+type Difference = (Vec<u8>, [Option<Entry>; 2]);
+
 pub(super) fn changes(
     objects: &Objects,
     old: Id,
     new: Id,
 ) -> Result<Vec<FileChange>, SnapshotError> {
-    let mut files = Vec::new();
-    differing_files(objects, "", [Some(old), Some(new)], &mut files)?;
     let mut room = MAX_DIFF_BYTES;
-    let described = files.into_iter().map(|(path, sides)| {
-        let mut change = describe(objects, path, sides);
+    let described = differing(objects, old, new)?.into_iter().map(|(path, sides)| {
+        let contents = sides.map(|side| side.map(|entry| objects.read_blob(entry.id)));
+        let mut change = describe(String::from_utf8_lossy(&path).into(), contents);
         if change.diff.len() > room {
             change.diff = "(not shown: the whole change is too large)".into();
         }
@@ -33,24 +35,54 @@ pub(super) fn changes(
     Ok(described.collect())
 }
 
-fn differing_files(
+pub(super) fn differing(
     objects: &Objects,
-    prefix: &str,
+    old: Id,
+    new: Id,
+) -> Result<Vec<Difference>, SnapshotError> {
+    let mut files = Vec::new();
+    collect(objects, b"", [Some(old), Some(new)], &mut files).map(|()| files)
+}
+
+fn collect(
+    objects: &Objects,
+    prefix: &[u8],
     folders: [Option<Id>; 2],
-    files: &mut Vec<(String, [Option<Entry>; 2])>,
+    files: &mut Vec<Difference>,
 ) -> Result<(), SnapshotError> {
     if folders[0] == folders[1] {
         return Ok(());
     }
-    for (name, sides) in side_by_side(objects, folders)? {
-        let path = format!("{prefix}{}", String::from_utf8_lossy(&name));
+    for (name, sides) in side_by_side(objects, folders)?.filter(|(_, [old, new])| old != new) {
         let as_files = sides.map(|entry| entry.filter(|entry| entry.mode != FOLDER));
-        differing_files(objects, &format!("{path}/"), sides.map(as_folder), files)?;
+        collect(objects, &[prefix, &name, b"/"].concat(), sides.map(as_folder), files)?;
         if as_files[0] != as_files[1] {
-            files.push((path, as_files));
+            files.push(([prefix, &name].concat(), as_files));
         }
     }
     Ok(())
+}
+
+/// `folder` with `entry` at `path`, or with nothing there.
+pub(super) fn with_entry(
+    objects: &Objects,
+    folder: Option<Id>,
+    path: &[u8],
+    entry: Option<Entry>,
+) -> Result<Id, SnapshotError> {
+    let mut tree = folder.map_or(Ok(Tree::new()), |id| objects.read_tree(id))?;
+    let mut parts = path.splitn(2, |byte| *byte == b'/');
+    let (name, inner) = (parts.next().unwrap_or_default(), parts.next());
+    let entry = match inner {
+        None => entry,
+        Some(inner) => {
+            let id = with_entry(objects, as_folder(tree.get(name).copied()), inner, entry)?;
+            (id != objects.write_tree(std::iter::empty())?).then_some(Entry { mode: FOLDER, id })
+        }
+    };
+    tree.remove(name);
+    tree.extend(entry.map(|entry| (name.to_vec(), entry)));
+    objects.write_tree(tree.iter().map(|(name, entry)| (name.as_slice(), *entry)))
 }
 
 /// `base` with each difference between `old` and `new` at a place where `base` equals `old`.
@@ -90,7 +122,8 @@ fn side_by_side<const N: usize>(
     }))
 }
 
-fn describe(objects: &Objects, path: String, sides: [Option<Entry>; 2]) -> FileChange {
+/// Each side is a file or none, and a file has its content if that was kept.
+pub(super) fn describe(path: String, sides: [Option<Option<Vec<u8>>>; 2]) -> FileChange {
     let kind = match sides {
         [None, _] => ChangeKind::Added,
         [_, None] => ChangeKind::Deleted,
@@ -98,8 +131,7 @@ fn describe(objects: &Objects, path: String, sides: [Option<Entry>; 2]) -> FileC
     };
     let mut change =
         FileChange { path, kind, added_lines: 0, removed_lines: 0, diff: String::new() };
-    let contents =
-        sides.map(|side| side.map_or(Some(Vec::new()), |entry| objects.read_blob(entry.id)));
+    let contents = sides.map(|side| side.unwrap_or(Some(Vec::new())));
     let [Some(old), Some(new)] = contents else {
         return FileChange { diff: "(not shown: the content was not kept)".into(), ..change };
     };

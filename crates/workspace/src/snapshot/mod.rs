@@ -3,20 +3,26 @@
 //! The user's repository is only read. Content that it already holds is not copied, so the first
 //! snapshot of a clean checkout stores next to nothing. Later ones look only at what changed.
 
+mod commit;
 mod compare;
+mod git;
 mod objects;
+mod restore;
 mod rules;
 mod scan;
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::{fs, io};
 
 use savant_common::{FileChange, TreeId};
 
+use crate::{Secrets, Workspace};
 pub(crate) use objects::blob_id;
-use objects::{Id, Objects};
-use rules::Checkout;
+use objects::{Entry, Id, Objects};
+pub(crate) use rules::{Checkout, Tracked};
 use scan::Folder;
+pub use {commit::CommitError, git::Uncommitted, restore::Restoration};
 
 /// Names the layout of the scan cache, which is dropped when it cannot be read.
 const CACHE_FORMAT: &str = "scans-1";
@@ -33,6 +39,10 @@ pub enum SnapshotError {
         scan::MAX_FILES
     )]
     TooManyFiles,
+    #[error("the snapshot is no longer in the store, so nothing was changed")]
+    Gone,
+    #[error("{0} has changed since the preview, so nothing was changed")]
+    Overtaken(String),
 }
 
 impl From<git2::Error> for SnapshotError {
@@ -61,35 +71,41 @@ pub struct Snapshots {
     cache_file: PathBuf,
     checkout: Option<Checkout>,
     objects: Objects,
+    secrets: Arc<Secrets>,
     last_scan: Option<Folder>,
 }
 
 impl Snapshots {
     /// Snapshots of the folder `root`, kept under Savant's `home`. Both paths are canonical.
-    pub fn open(root: &Path, home: &Path) -> Result<Self, SnapshotError> {
+    pub fn open(root: &Path, home: &Path, secrets: Arc<Secrets>) -> Result<Self, SnapshotError> {
         let store = home.join("snapshots");
         let checkout = Checkout::containing(root);
         let objects = Objects::open(&store, checkout.as_ref().map(Checkout::objects))?;
         let key = blob_id(root.as_os_str().as_encoded_bytes());
         let cache_file = store.join(CACHE_FORMAT).join(key.to_string());
-        let last_scan =
-            fs::read(&cache_file).ok().and_then(|bytes| postcard::from_bytes(&bytes).ok());
         Ok(Self {
             root: root.to_owned(),
             home: home.to_owned(),
             cache_file,
             checkout,
             objects,
-            last_scan,
+            secrets,
+            last_scan: None,
         })
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.root
     }
 
     pub fn take(&mut self) -> Result<Snapshot, SnapshotError> {
         // The user's repository may have been replaced, and with it the content that we point to.
-        let last = self.last_scan.take().filter(|last| self.objects.has(last.id));
-        let scanner =
-            scan::Scanner::new(&self.root, &self.home, self.checkout.as_ref(), &self.objects);
-        let (folder, report) = scanner.scan(last)?;
+        let last = self
+            .last_scan
+            .take()
+            .or_else(|| postcard::from_bytes(&fs::read(&self.cache_file).ok()?).ok());
+        let (folder, report) =
+            scan::Scanner::new(self).scan(last.filter(|last| self.objects.has(last.id)))?;
         if report.learned {
             // Only a cache: without it the next scan is slower, and no less right.
             let _ = self.save(&folder);
@@ -102,10 +118,9 @@ impl Snapshots {
     fn save(&self, folder: &Folder) -> io::Result<()> {
         let cache = self.cache_file.parent().unwrap_or(&self.home);
         fs::create_dir_all(cache)?;
-        let cache = cap_std::fs::Dir::open_ambient_dir(cache, cap_std::ambient_authority())?;
-        let mut file = cap_tempfile::TempFile::new(&cache)?;
+        let mut file = tempfile::NamedTempFile::new_in(cache)?;
         io::Write::write_all(&mut file, &postcard::to_stdvec(folder).map_err(io::Error::other)?)?;
-        file.replace(self.cache_file.file_name().unwrap_or_default())
+        file.persist(&self.cache_file).map(drop).map_err(|failure| failure.error)
     }
 
     /// Whether the snapshot is still in the store.
@@ -115,13 +130,64 @@ impl Snapshots {
 
     /// The content of the file at `path` in a snapshot, if it has one.
     pub fn read(&self, tree: &TreeId, path: &str) -> Option<Vec<u8>> {
-        let descend =
-            |id, name: &str| Some(self.objects.read_tree(id).ok()?.get(name.as_bytes())?.id);
-        self.objects.read_blob(path.split('/').try_fold(tree.try_into().ok()?, descend)?)
+        self.objects.read_blob(self.entry(tree, path.as_bytes())?.id)
+    }
+
+    fn entry(&self, tree: &TreeId, path: &[u8]) -> Option<Entry> {
+        let top = Entry { mode: objects::FOLDER, id: tree.try_into().ok()? };
+        path.split(|byte| *byte == b'/').try_fold(top, |folder, name| {
+            self.objects.read_tree(folder.id).ok()?.get(name).copied()
+        })
+    }
+
+    /// Whether a snapshot has a file or a folder at `path`.
+    pub fn holds(&self, tree: &TreeId, path: &Path) -> bool {
+        path == "" || self.entry(tree, bytes_of(path)).is_some()
+    }
+
+    /// Whether undo could bring back the file at `path`, as a snapshot has it.
+    pub fn keeps(&self, tree: &TreeId, path: &Path) -> bool {
+        self.entry(tree, bytes_of(path)).is_some_and(|entry| {
+            entry.mode != objects::FOLDER && self.objects.has_already(entry.id)
+        })
+    }
+
+    /// The paths of the files that differ.
+    pub fn differing(&self, old: &TreeId, new: &TreeId) -> Result<Vec<PathBuf>, SnapshotError> {
+        let files = compare::differing(&self.objects, old.try_into()?, new.try_into()?)?;
+        Ok(files.iter().map(|(path, _)| path_of(path).to_owned()).collect())
+    }
+
+    /// `tree` with the file at `path` as `other` has it.
+    pub fn with_file_of(
+        &self,
+        tree: &TreeId,
+        path: &Path,
+        other: &TreeId,
+    ) -> Result<TreeId, SnapshotError> {
+        let entry = self.entry(other, bytes_of(path)).filter(|entry| entry.mode != objects::FOLDER);
+        Ok(compare::with_entry(&self.objects, Some(tree.try_into()?), bytes_of(path), entry)?
+            .into())
+    }
+
+    /// `tree` with the file at `path` as it is now, even if it is ignored.
+    pub fn with_file(&self, tree: &TreeId, path: &Path) -> Result<TreeId, SnapshotError> {
+        let content = Workspace::open(&self.root)
+            .map_err(|error| error.source)
+            .and_then(|all| all.content(bytes_of(path)));
+        let content = content.map_err(SnapshotError::at(path))?;
+        content.iter().try_for_each(|content| self.objects.write_blob(&content.bytes))?;
+        let entry =
+            content.map(|content| Entry { mode: content.mode, id: blob_id(&content.bytes) });
+        Ok(compare::with_entry(&self.objects, Some(tree.try_into()?), bytes_of(path), entry)?
+            .into())
     }
 
     /// How `new` differs from `old`, by path.
     pub fn changes(&self, old: &TreeId, new: &TreeId) -> Result<Vec<FileChange>, SnapshotError> {
+        if !self.has(old) || !self.has(new) {
+            return Err(SnapshotError::Gone);
+        }
         compare::changes(&self.objects, old.try_into()?, new.try_into()?)
     }
 
@@ -135,4 +201,12 @@ impl Snapshots {
         let trees = [base.try_into()?, old.try_into()?, new.try_into()?];
         Ok(compare::carry_over(&self.objects, trees.map(Some))?.into())
     }
+}
+
+fn path_of(bytes: &[u8]) -> &Path {
+    Path::new(<std::ffi::OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(bytes))
+}
+
+fn bytes_of(path: &Path) -> &[u8] {
+    path.as_os_str().as_encoded_bytes()
 }

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::SnapshotError;
 
 pub(super) const FOLDER: u32 = 0o040000;
-pub(super) const FILE: u32 = 0o100644;
+const FILE: u32 = 0o100644;
 pub(super) const EXECUTABLE: u32 = 0o100755;
 pub(super) const LINK: u32 = 0o120000;
 
@@ -20,7 +20,7 @@ pub(super) const LINK: u32 = 0o120000;
 pub(crate) struct Id([u8; 20]);
 
 impl Id {
-    fn of(oid: Oid) -> Self {
+    pub(super) fn of(oid: Oid) -> Self {
         Self(oid.as_bytes().try_into().unwrap_or_default())
     }
 
@@ -47,6 +47,10 @@ impl TryFrom<&TreeId> for Id {
     fn try_from(tree: &TreeId) -> Result<Self, Self::Error> {
         Ok(Self::of(tree.0.parse()?))
     }
+}
+
+pub(super) fn file_mode(permissions: u32) -> u32 {
+    if permissions & 0o100 == 0 { FILE } else { EXECUTABLE }
 }
 
 pub(crate) fn blob_id(bytes: &[u8]) -> Id {

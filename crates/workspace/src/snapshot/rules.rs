@@ -3,15 +3,19 @@
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-use git2::{Index, Repository};
+use git2::{Index, IndexEntry, Repository};
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
+use savant_common::redact::HIDDEN_FILE;
 use savant_common::text::decode;
 
+use super::objects::{Id, blob_id};
+use super::path_of;
 use crate::read_regular;
+use crate::secrets::has_secret_name;
 
 /// The git checkout that holds the workspace.
 #[derive(Debug)]
-pub(super) struct Checkout {
+pub(crate) struct Checkout {
     top: PathBuf,
     index: PathBuf,
     objects: PathBuf,
@@ -42,6 +46,18 @@ impl Checkout {
         (!ignored).then_some(checkout)
     }
 
+    pub fn open(&self) -> Result<Repository, git2::Error> {
+        Repository::open(&self.top)
+    }
+
+    pub fn top(&self) -> &Path {
+        &self.top
+    }
+
+    pub fn index(&self) -> &Path {
+        &self.index
+    }
+
     pub fn objects(&self) -> &Path {
         &self.objects
     }
@@ -57,7 +73,13 @@ impl Checkout {
 
     pub fn tracked(&self) -> Tracked {
         let index = Index::open(&self.index);
-        let paths = index.map(|index| index.iter().map(|entry| entry.path).collect());
+        // A command that stages a hidden file stages its stand-in, which must not uncover the real one.
+        let stand_ins = ["", HIDDEN_FILE].map(|text| blob_id(text.as_bytes()));
+        let is_real = |entry: &IndexEntry| {
+            !stand_ins.contains(&Id::of(entry.id)) || !has_secret_name(path_of(&entry.path))
+        };
+        let paths =
+            index.map(|index| index.iter().filter(is_real).map(|entry| entry.path).collect());
         let mut paths: Vec<Vec<u8>> = paths.unwrap_or_default();
         paths.sort_unstable();
         Tracked { top: self.top.clone(), paths }
@@ -65,7 +87,7 @@ impl Checkout {
 }
 
 #[derive(Debug, Default)]
-pub(super) struct Tracked {
+pub(crate) struct Tracked {
     top: PathBuf,
     paths: Vec<Vec<u8>>,
 }

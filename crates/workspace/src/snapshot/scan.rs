@@ -14,11 +14,11 @@ use rayon::prelude::*;
 use rustix::fs::{AtFlags, FileType, Mode, OFlags, Stat};
 use serde::{Deserialize, Serialize};
 
-use super::SnapshotError;
-use super::objects::{EXECUTABLE, Entry, FILE, FOLDER, Id, LINK, Objects, blob_id};
+use super::objects::{Entry, FOLDER, Id, LINK, Objects, blob_id, file_mode};
 use super::rules::{Checkout, Rules, Tracked};
+use super::{SnapshotError, Snapshots};
 use crate::generated::{has_generated_name, is_marked_generated};
-use crate::read_regular;
+use crate::{Secrets, read_regular};
 
 pub(super) const MAX_FILES: u64 = 1_000_000;
 const MAX_KEPT_FILE_BYTES: u64 = 16 << 20;
@@ -65,6 +65,7 @@ pub(super) struct Scanner<'a> {
     home: &'a Path,
     checkout: Option<&'a Checkout>,
     objects: &'a Objects,
+    secrets: &'a Secrets,
     started_ns: i128,
     tracked: OnceLock<Tracked>,
     files_seen: AtomicU64,
@@ -74,18 +75,14 @@ pub(super) struct Scanner<'a> {
 }
 
 impl<'a> Scanner<'a> {
-    pub fn new(
-        root: &'a Path,
-        home: &'a Path,
-        checkout: Option<&'a Checkout>,
-        objects: &'a Objects,
-    ) -> Self {
+    pub fn new(Snapshots { root, home, checkout, objects, secrets, .. }: &'a Snapshots) -> Self {
         let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
         Self {
             root,
             home,
-            checkout,
+            checkout: checkout.as_ref(),
             objects,
+            secrets,
             started_ns: now.as_nanos() as i128,
             tracked: OnceLock::new(),
             files_seen: AtomicU64::new(0),
@@ -99,7 +96,10 @@ impl<'a> Scanner<'a> {
         fs::read_dir(self.root).map_err(SnapshotError::at(self.root))?;
         let sources = self.checkout.iter().flat_map(|checkout| checkout.sources());
         let stamps = sources.map(|path| rustix::fs::stat(path).map_or(ABSENT, |s| self.stamp(&s)));
-        let rules_stamp = stamps.fold(ABSENT, combine);
+        let rules_stamp = stamps.fold(
+            self.secrets.patterns().join("\n").bytes().map(u64::from).fold(ABSENT, mix),
+            combine,
+        );
         let outer = self.checkout.map(Checkout::rules).unwrap_or_default();
         let mut folder = last.unwrap_or_default();
         self.refresh(self.root, &mut folder, &Rules::Outer(&outer), rules_stamp, 0)?;
@@ -174,7 +174,7 @@ impl<'a> Scanner<'a> {
             let entry = entry?;
             let (child, name) = (entry.path(), entry.file_name().into_vec());
             let is_folder = entry.file_type().is_ok_and(|kind| kind.is_dir());
-            if name == b".git" || child == self.home {
+            if name == b".git" || child == self.home || self.secrets.names(&child, is_folder) {
                 continue;
             }
             let ignored = rules.ignores(&child, is_folder) || has_generated_name(&child);
@@ -218,7 +218,7 @@ impl<'a> Scanner<'a> {
                 (LINK, fs::read_link(&path).ok().map(|to| to.into_os_string().into_vec()))
             }
             FileType::RegularFile => {
-                let mode = if stat.st_mode & 0o100 == 0 { FILE } else { EXECUTABLE };
+                let mode = file_mode(stat.st_mode as _);
                 let small = stat.st_size as u64 <= MAX_KEPT_FILE_BYTES;
                 (mode, small.then(|| read_regular(&path).ok()).flatten())
             }

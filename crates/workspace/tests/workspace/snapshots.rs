@@ -1,13 +1,14 @@
 use std::time::Duration;
 
 use savant_common::TreeId;
-use savant_workspace::Snapshots;
+use savant_workspace::{Secrets, Snapshots};
 
 use crate::Scratch;
 
 fn open(project: &Scratch, folder: &str) -> Snapshots {
     let root = project.root.join(folder).canonicalize().unwrap();
-    Snapshots::open(&root, &project.root.with_file_name("home")).unwrap()
+    let secrets = Secrets::new(vec![root.clone()], Vec::new(), Vec::new(), &Default::default());
+    Snapshots::open(&root, &project.root.with_file_name("home"), secrets.unwrap().into()).unwrap()
 }
 
 fn changed(snapshots: &Snapshots, old: &TreeId, new: &TreeId) -> Vec<String> {

@@ -1,0 +1,250 @@
+//! The files that no model may read: untracked `.env` and key files, the credentials in the user's
+//! home, and whatever the operator excludes.
+
+use std::collections::HashSet;
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+use ignore::gitignore::{Gitignore, GitignoreBuilder};
+use savant_common::Environment;
+use savant_common::redact::Redactor;
+use savant_common::text::decode;
+
+use crate::generated::{has_generated_name, is_marker};
+use crate::read_regular;
+use crate::snapshot::{Checkout, Tracked};
+
+const IN_HOME: &[&str] = &[
+    ".aws",
+    ".azure",
+    ".cargo/credentials",
+    ".cargo/credentials.toml",
+    ".claude/.credentials.json",
+    ".codex/auth.json",
+    ".config/gcloud",
+    ".config/gh",
+    ".config/git/credentials",
+    ".docker/config.json",
+    ".git-credentials",
+    ".gnupg",
+    ".kube",
+    ".local/share/keyrings",
+    ".netrc",
+    ".npmrc",
+    ".password-store",
+    ".pgpass",
+    ".pypirc",
+    ".ssh",
+    ".vault-token",
+];
+const NAMES: &[&str] = &[
+    ".envrc",
+    ".git-credentials",
+    ".netrc",
+    ".npmrc",
+    ".pypirc",
+    "id_dsa",
+    "id_ecdsa",
+    "id_ed25519",
+    "id_rsa",
+];
+const KEY_STORES: &[&str] = &["jks", "keystore", "p12", "pfx"];
+const TEMPLATES: &[&str] = &["defaults", "dist", "example", "sample", "template"];
+/// The search goes level by level, and stops after this many.
+const MAX_FOLDERS: usize = 100_000;
+
+#[derive(Debug, thiserror::Error)]
+#[error("`exclude`: {0}")]
+pub struct ExcludeError(String);
+
+pub struct Secrets {
+    /// The project first.
+    folders: Vec<PathBuf>,
+    /// Those that are known without a search.
+    fixed: Vec<PathBuf>,
+    patterns: Vec<String>,
+    excluded: Gitignore,
+    tracked: OnceLock<Tracked>,
+    found: OnceLock<Found>,
+}
+
+struct Found {
+    paths: Vec<PathBuf>,
+    /// Devices and inodes, which stay the same under another name.
+    identities: HashSet<(u64, u64)>,
+}
+
+impl Secrets {
+    /// The secrets of `folders`, of which the first is the project, with those in `others`.
+    pub fn new(
+        folders: Vec<PathBuf>,
+        exclude: Vec<String>,
+        others: Vec<PathBuf>,
+        environment: &Environment,
+    ) -> Result<Self, ExcludeError> {
+        let home = environment.get("HOME").map(Path::new);
+        let (mut fixed, mut builder) = (others, GitignoreBuilder::new(&folders[0]));
+        fixed.extend(home.iter().flat_map(|home| IN_HOME.iter().map(|name| home.join(name))));
+        for pattern in &exclude {
+            match pattern.strip_prefix("~/").zip(home) {
+                Some((name, home)) => fixed.push(home.join(name)),
+                None => drop(
+                    builder
+                        .add_line(None, pattern)
+                        .map_err(|error| ExcludeError(error.to_string()))?,
+                ),
+            }
+        }
+        let excluded = builder.build().map_err(|error| ExcludeError(error.to_string()))?;
+        Ok(Self {
+            folders,
+            fixed,
+            patterns: exclude,
+            excluded,
+            tracked: OnceLock::new(),
+            found: OnceLock::new(),
+        })
+    }
+
+    /// Changes when the operator's exclusions do.
+    pub(crate) fn patterns(&self) -> &[String] {
+        &self.patterns
+    }
+
+    /// Whether the file or folder at the canonical `path` is secret, under any name that it has had.
+    pub fn covers(&self, path: &Path) -> bool {
+        let identities = &self.found().identities;
+        let known = |above: &Path| {
+            above.metadata().is_ok_and(|file| identities.contains(&(file.dev(), file.ino())))
+        };
+        let mut within =
+            path.ancestors().take_while(|above| !self.folders.iter().any(|folder| folder == above));
+        within.any(|above| {
+            self.names(above, above != path) && above.exists()
+                || !identities.is_empty() && known(above)
+        })
+    }
+
+    /// Whether this entry of a folder is secret by its own name and content.
+    pub(crate) fn names(&self, path: &Path, is_folder: bool) -> bool {
+        let in_project = || {
+            path.starts_with(&self.folders[0]) && self.excluded.matched(path, is_folder).is_ignore()
+        };
+        if !self.excluded.is_empty() && in_project() {
+            return true;
+        }
+        let tracked = || {
+            self.tracked.get_or_init(|| {
+                Checkout::containing(&self.folders[0]).map(|all| all.tracked()).unwrap_or_default()
+            })
+        };
+        !is_folder && looks_secret(path) && !tracked().holds(path, false)
+    }
+
+    /// All that exist. The first call searches for them.
+    pub fn paths(&self) -> &[PathBuf] {
+        &self.found().paths
+    }
+
+    /// Whether a file that a walk has met is one of them.
+    pub(crate) fn includes(&self, path: &Path, is_folder: bool, inode: Option<u64>) -> bool {
+        let is_known = |inode| self.found().identities.iter().any(|(_, known)| *known == inode);
+        self.names(path, is_folder) || inode.is_some_and(is_known) && self.covers(path)
+    }
+
+    /// Teaches `redactor` what the project's secret files hold, for when it comes by another route.
+    pub fn teach(&self, redactor: &mut Redactor) {
+        for path in self.paths().iter().filter(|path| path.starts_with(&self.folders[0])) {
+            redactor.learn_variables(&read_variables(path).unwrap_or_default());
+        }
+    }
+
+    fn found(&self) -> &Found {
+        self.found.get_or_init(|| {
+            let is_needed = |path: &&PathBuf| !path.ends_with(".npmrc") || looks_secret(path);
+            let mut paths: Vec<_> = self.fixed.iter().filter(is_needed).cloned().collect();
+            let (mut folders, mut searched) = (self.folders.clone(), 0);
+            while let Some(folder) = folders.get(searched).filter(|_| searched < MAX_FOLDERS) {
+                let (secrets, inner) = self.search(folder);
+                paths.extend(secrets);
+                folders.extend(inner);
+                searched += 1;
+            }
+            let mut paths: Vec<_> = paths
+                .iter()
+                .filter(|path| path.exists())
+                .filter_map(|path| path.canonicalize().ok())
+                .collect();
+            let files: Vec<_> = paths.iter().filter_map(|path| path.metadata().ok()).collect();
+            let identities: HashSet<_> =
+                files.iter().map(|file| (file.dev(), file.ino())).collect();
+            if files.iter().any(|file| file.is_file() && file.nlink() > 1) {
+                let entries = folders[..searched]
+                    .iter()
+                    .flat_map(|folder| fs::read_dir(folder).into_iter().flatten().flatten());
+                let is_twin = |entry: &fs::DirEntry| {
+                    entry
+                        .metadata()
+                        .is_ok_and(|file| identities.contains(&(file.dev(), file.ino())))
+                };
+                paths.extend(entries.filter(is_twin).map(|entry| entry.path()));
+                paths.sort();
+                paths.dedup();
+            }
+            Found { paths, identities }
+        })
+    }
+
+    /// The secrets in one folder, and the folders in it to search next.
+    fn search(&self, folder: &Path) -> (Vec<PathBuf>, Vec<PathBuf>) {
+        let (mut secrets, mut folders, mut is_generated) = (Vec::new(), Vec::new(), false);
+        for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+            let (name, is_folder) =
+                (entry.file_name(), entry.file_type().is_ok_and(|kind| kind.is_dir()));
+            is_generated |= is_marker(&name);
+            if !is_folder && self.excluded.is_empty() && !has_secret_name(Path::new(&name)) {
+                continue;
+            }
+            let path = entry.path();
+            if self.names(&path, is_folder) {
+                secrets.push(path);
+            } else if is_folder && name != ".git" && !has_generated_name(&path) {
+                folders.push(path);
+            }
+        }
+        (secrets, if is_generated { Vec::new() } else { folders })
+    }
+}
+
+/// For a name that may be a secret's, text that the file must hold to be one.
+fn kind(path: &Path) -> Option<&'static str> {
+    let name = path.file_name()?.to_str()?;
+    let ending = name.rsplit_once('.').map_or("", |(_, ending)| ending);
+    let is = |list: &[&str], text: &str| list.iter().any(|known| known.eq_ignore_ascii_case(text));
+    let is_env = name.get(..5).is_some_and(|start| start.eq_ignore_ascii_case(".env."))
+        && !is(TEMPLATES, ending);
+    match name {
+        ".npmrc" => Some("_auth"),
+        _ if is(&["pem"], ending) => Some("PRIVATE KEY"),
+        _ => (is_env || is(&["env", "key"], ending) || is(NAMES, name) || is(KEY_STORES, ending))
+            .then_some(""),
+    }
+}
+
+pub(crate) fn has_secret_name(path: &Path) -> bool {
+    kind(path).is_some()
+}
+
+fn looks_secret(path: &Path) -> bool {
+    kind(path).is_some_and(|text| {
+        text.is_empty() || read_regular(path).is_ok_and(|bytes| decode(&bytes).contains(text))
+    })
+}
+
+/// The variables of a `.env` file.
+pub fn read_variables(path: &Path) -> Result<Environment, crate::FileError> {
+    let bytes = read_regular(path)?;
+    Ok(dotenvy::from_read_iter(decode(&bytes).replace("\r\n", "\n").as_bytes()).flatten().collect())
+}
