@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::{Parser, Subcommand, ValueEnum};
-use savant_common::ModelId;
+use savant_common::{ModelId, Rule};
 
 /// A coding assistant whose "done" is proved.
 #[derive(Parser)]
@@ -17,7 +17,7 @@ pub struct Args {
 pub enum Command {
     /// Do a task in this project, run its checks, and give a verdict
     #[command(after_help = EXIT_STATUSES)]
-    Run(Run),
+    Run(Box<Run>),
     /// List this project's conversations
     Sessions {
         /// Those of every project
@@ -27,11 +27,109 @@ pub enum Command {
         #[arg(long)]
         json: bool,
     },
+    /// Revert the last turn's changes in this folder, keeping your own
+    Undo(Going),
+    /// Bring back what was undone last
+    Redo(Going),
+    /// Show the last turn's changes
+    Diff {
+        /// Those of this turn instead
+        #[arg(long)]
+        turn: Option<u32>,
+        /// The conversation that the turn is in; by default the latest
+        #[arg(long, value_name = "ID", requires = "turn")]
+        session: Option<String>,
+    },
+    /// Go back to the end of a turn, or with 0 to the start
+    Rewind {
+        turn: u32,
+        /// By default the latest conversation
+        #[arg(long, value_name = "ID")]
+        session: Option<String>,
+        /// Only the code
+        #[arg(long, conflicts_with = "conversation")]
+        code: bool,
+        /// Only the conversation
+        #[arg(long)]
+        conversation: bool,
+        #[command(flatten)]
+        going: Going,
+    },
+    /// Copy a conversation, and print the copy's id
+    Fork {
+        /// By default the latest conversation
+        id: Option<String>,
+        /// Only up to the end of this turn
+        #[arg(long)]
+        turn: Option<u32>,
+    },
+    /// Commit Savant's changes alone, through your git and hooks
+    Commit {
+        /// By default the first line of the prompt
+        #[arg(short, long)]
+        message: Option<String>,
+        /// By default the last conversation to change anything
+        #[arg(long, value_name = "ID")]
+        session: Option<String>,
+        /// Accepted for scripts; a commit asks nothing
+        #[arg(short, long, hide = true)]
+        yes: bool,
+    },
+    /// Show a conversation again, with no model
+    Replay {
+        /// By default the latest conversation
+        id: Option<String>,
+    },
+    /// Write a conversation to standard output or a file
+    Export {
+        /// By default the latest conversation
+        id: Option<String>,
+        /// By default as the file's name ends, or Markdown
+        #[arg(long, value_enum)]
+        format: Option<ExportFormat>,
+        #[arg(short, long, value_name = "FILE")]
+        output: Option<PathBuf>,
+    },
+    /// Report tokens and cost by day, model and role
+    Usage {
+        /// Only this project's
+        #[arg(long)]
+        here: bool,
+        /// One JSON object a line
+        #[arg(long)]
+        json: bool,
+    },
+    /// Show what this project's settings would do, and allow it
+    Trust {
+        /// Do not ask
+        #[arg(short, long)]
+        yes: bool,
+        /// Take the trust back
+        #[arg(long, conflicts_with = "yes")]
+        revoke: bool,
+    },
+    /// Save a provider's key, from the keyboard or standard input; with no provider, list them
+    Login {
+        provider: Option<String>,
+        #[command(flatten)]
+        profile: Profile,
+        /// Use a private file, even where there is a keyring
+        #[arg(long)]
+        file: bool,
+    },
+    /// Forget a provider's key
+    Logout {
+        provider: String,
+        #[command(flatten)]
+        profile: Profile,
+    },
     /// Name what is missing here, and how to fix it
     Doctor {
         /// The model to try
         #[arg(long, value_name = "PROVIDER/NAME")]
         model: Option<ModelId>,
+        #[command(flatten)]
+        profile: Profile,
         /// One JSON object a line
         #[arg(long)]
         json: bool,
@@ -57,9 +155,11 @@ pub struct Run {
     /// The model; by default SAVANT_MODEL, your settings, or one that is found
     #[arg(short, long, value_name = "PROVIDER/NAME")]
     pub model: Option<ModelId>,
-    /// How the work is organised
-    #[arg(long, value_enum, default_value = "hybrid")]
-    pub mode: Mode,
+    #[command(flatten)]
+    pub profile: Profile,
+    /// By default hybrid, but analyze in your home folder
+    #[arg(long, value_enum)]
+    pub mode: Option<Mode>,
     /// How the model changes files; by default small models write whole files
     #[arg(long, value_enum, value_name = "FORMAT")]
     pub edit_format: Option<Format>,
@@ -69,18 +169,88 @@ pub struct Run {
     /// Go on with this project's latest conversation
     #[arg(short = 'c', long = "continue")]
     pub latest: bool,
-    /// Never ask: approve what stays inside the sandbox, and nothing else
-    #[arg(short, long)]
-    pub yes: bool,
     /// Print one event a line, ending with the result
     #[arg(long)]
     pub json: bool,
+    /// Send each line of standard input to the model mid-turn, as at a terminal
+    #[arg(long)]
+    pub steer: bool,
+
+    /// Never ask: approve what stays inside the sandbox and can be undone, and nothing else
+    #[arg(short, long, help_heading = PERMISSIONS)]
+    pub yes: bool,
+    /// Ask before every edit and command
+    #[arg(long, conflicts_with = "yes", help_heading = PERMISSIONS)]
+    pub confirm: bool,
+    /// Allow something, such as 'network: npm install'
+    #[arg(long, value_name = "RULE", help_heading = PERMISSIONS)]
+    pub allow: Vec<Rule>,
+    /// Forbid something, such as 'git push' or 'edit: db/**'
+    #[arg(long, value_name = "RULE", help_heading = PERMISSIONS)]
+    pub deny: Vec<Rule>,
+    /// Let the model change another folder too
+    #[arg(long, value_name = "FOLDER", help_heading = PERMISSIONS)]
+    pub add_dir: Vec<PathBuf>,
+    /// Run commands unconfined and unasked, as in a container of your own
+    #[arg(long, help_heading = PERMISSIONS)]
+    pub no_sandbox: bool,
+
+    /// Model requests; 1000 by default
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..), help_heading = BUDGETS)]
+    pub max_steps: Option<u32>,
+    /// Tokens in and out
+    #[arg(long, value_name = "N", help_heading = BUDGETS)]
+    pub max_tokens: Option<u64>,
+    /// US dollars
+    #[arg(long, value_name = "USD", value_parser = dollars, help_heading = BUDGETS)]
+    pub max_cost: Option<f64>,
+    /// Time on the clock
+    #[arg(long, value_name = "N", help_heading = BUDGETS)]
+    pub max_seconds: Option<u64>,
+}
+
+const PERMISSIONS: &str = "Permissions";
+const BUDGETS: &str = "Budgets for the turn";
+
+fn dollars(text: &str) -> Result<f64, &'static str> {
+    text.trim_start_matches('$')
+        .parse()
+        .ok()
+        .filter(|amount| *amount >= 0.0)
+        .ok_or("write an amount, such as 2.50")
+}
+
+#[derive(clap::Args)]
+pub struct Profile {
+    /// The account whose saved keys to use
+    #[arg(long, value_name = "NAME")]
+    pub profile: Option<String>,
+}
+
+#[derive(clap::Args)]
+pub struct Going {
+    /// Do not ask after the preview
+    #[arg(short, long)]
+    pub yes: bool,
+    /// Leave files with conflicts as they are, and change the rest
+    #[arg(long)]
+    pub skip_conflicts: bool,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum ExportFormat {
+    #[value(alias = "md")]
+    Markdown,
+    Jsonl,
+    Html,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Mode {
     /// The model edits, and the harness checks
     Hybrid,
+    /// Read-only
+    Analyze,
 }
 
 #[derive(Clone, Copy, ValueEnum)]

@@ -1,6 +1,8 @@
 //! Savant's command line. It reaches everything through `SavantClient`.
 
 mod args;
+mod decisions;
+mod export;
 mod operator;
 mod render;
 mod reports;
@@ -8,20 +10,22 @@ mod run;
 
 use std::process::ExitCode;
 
-use clap::Parser;
-use savant_sdk::SavantClient;
+use clap::{Parser, ValueEnum};
+use savant_common::SessionId;
+use savant_sdk::{Resume, Rewind, SavantClient, Task};
 
-use args::{Args, Command, Config};
+use args::{Args, Command, Config, ExportFormat};
 
 /// A failure outside a turn, as it is shown.
 type Failure = Box<dyn std::error::Error>;
 
 fn main() -> ExitCode {
     let command = Args::parse().command;
+    trace_if_asked();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let result = runtime.map_err(Failure::from).and_then(|runtime| {
         let result = runtime.block_on(dispatch(command));
-        // A question that nobody answered would otherwise keep the process alive.
+        // A search that was interrupted would otherwise keep the process alive.
         runtime.shutdown_background();
         result
     });
@@ -32,12 +36,63 @@ fn main() -> ExitCode {
 }
 
 async fn dispatch(command: Command) -> Result<ExitCode, Failure> {
+    let named = |id: Option<String>| id.map_or(Resume::Latest, |id| Resume::Session(SessionId(id)));
     match command {
-        Command::Run(args) => return Ok(run::run(args).await),
-        Command::Doctor { model, json } => {
-            return Ok(reports::doctor(&client()?.doctor(model).await, json));
+        Command::Run(args) => return Ok(run::run(*args).await),
+        Command::Doctor { model, profile, json } => {
+            let task = Task { model, profile: profile.profile, ..Task::default() };
+            return Ok(reports::doctor(&client()?.doctor(&task).await, json));
         }
         Command::Sessions { all, json } => reports::sessions(&client()?.sessions(all)?, all, json),
+        Command::Undo(going) => decisions::reverse(client()?.undo()?, going)?,
+        Command::Redo(going) => decisions::reverse(client()?.redo()?, going)?,
+        Command::Rewind { turn, session, code, conversation, going } => {
+            let what = if code {
+                Rewind::Code
+            } else if conversation {
+                Rewind::Conversation
+            } else {
+                Rewind::Both
+            };
+            decisions::reverse(client()?.rewind(&named(session), turn, what)?, going)?;
+        }
+        Command::Diff { turn, session } => {
+            reports::diff(&client()?.diff(Some(&named(session)).zip(turn))?)
+        }
+        Command::Fork { id, turn } => {
+            render::print(&format!("{}\n", client()?.fork(&named(id), turn)?))
+        }
+        Command::Commit { message, session, .. } => {
+            render::print(&render::harmless(
+                &client()?.commit(session.map(SessionId).as_ref(), message.as_deref())?,
+            ));
+        }
+        Command::Replay { id } => render::Transcript::replay(&client()?.events(&named(id))?),
+        Command::Export { id, format, output } => {
+            let implied =
+                || ExportFormat::from_str(output.as_ref()?.extension()?.to_str()?, true).ok();
+            let text = export::export(
+                &client()?.events(&named(id))?,
+                format.or_else(implied).unwrap_or(ExportFormat::Markdown),
+            );
+            match output {
+                Some(path) => std::fs::write(&path, text)
+                    .map_err(|error| format!("{}: {error}", path.display()))?,
+                None => std::io::Write::write_all(&mut std::io::stdout(), text.as_bytes())?,
+            }
+        }
+        Command::Usage { here, json } => reports::usage(&client()?.usage(!here)?, json),
+        Command::Trust { revoke: true, .. } => client()?.distrust()?,
+        Command::Trust { yes, .. } => decisions::trust(&client()?, yes)?,
+        Command::Login { provider, profile, file } => {
+            decisions::login(&client()?, provider.as_deref(), &profile, file)?
+        }
+        Command::Logout { provider, profile } => {
+            client()?
+                .logout(&provider, profile.profile.as_deref())?
+                .then_some(())
+                .ok_or("no such key is saved")?;
+        }
         Command::Config(Config::Path) => {
             render::print(&format!("{}\n", client()?.settings_file().display()))
         }
@@ -45,6 +100,18 @@ async fn dispatch(command: Command) -> Result<ExitCode, Failure> {
         Command::Config(Config::Unset { key }) => client()?.configure(&key, None)?,
     }
     Ok(ExitCode::SUCCESS)
+}
+
+/// With `SAVANT_TRACE` set, each span is printed with its duration when it closes.
+fn trace_if_asked() {
+    use tracing_subscriber::fmt::format::FmtSpan;
+    if std::env::var_os("SAVANT_TRACE").is_some_and(|value| !value.is_empty()) {
+        tracing_subscriber::fmt()
+            .with_writer(std::io::stderr)
+            .with_target(false)
+            .with_span_events(FmtSpan::CLOSE)
+            .init();
+    }
 }
 
 fn client() -> Result<SavantClient, Failure> {

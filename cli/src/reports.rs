@@ -1,10 +1,11 @@
-//! The output of `savant sessions` and `savant doctor`.
+//! The output of the commands that only report.
 
+use std::collections::BTreeMap;
 use std::process::ExitCode;
 
 use jiff::Timestamp;
-use savant_common::SessionSummary;
-use savant_sdk::{Diagnosis, Health};
+use savant_common::{FileChange, SessionSummary, Spending};
+use savant_sdk::{Diagnosis, Health, Spent};
 
 use crate::render::{self, BAD, BOLD, DIM, GOOD, WARN, harmless, paint, verdict_style};
 
@@ -54,4 +55,71 @@ pub fn doctor(diagnoses: &[Diagnosis], json: bool) -> ExitCode {
     }
     let broken = diagnoses.iter().any(|diagnosis| diagnosis.health == Health::Broken);
     if broken { ExitCode::FAILURE } else { ExitCode::SUCCESS }
+}
+
+pub fn diff(changes: &[FileChange]) {
+    let text = render::diff(changes, true);
+    render::print(if text.is_empty() { "No changes.\n" } else { text.trim_start_matches('\n') });
+}
+
+pub fn usage(requests: &[Spent], json: bool) {
+    let zone = jiff::tz::TimeZone::system();
+    let (mut rows, mut total, mut known_usd) =
+        (BTreeMap::<_, Spending>::new(), Spending::default(), 0.0);
+    for Spent { at_ms, role, model, usage, cost_usd } in requests {
+        let day = zone.to_datetime(Timestamp::from_millisecond(*at_ms).unwrap_or_default()).date();
+        rows.entry([day.to_string(), model.to_string(), role.clone()])
+            .or_default()
+            .add(*usage, *cost_usd);
+        total.add(*usage, *cost_usd);
+        known_usd += cost_usd.unwrap_or(0.0);
+    }
+    if json {
+        for ([day, model, role], Spending { requests, usage, cost_usd }) in rows {
+            render::json(
+                &serde_json::json!({ "day": day, "model": model, "role": role, "requests": requests, "usage": usage, "cost_usd": cost_usd }),
+            );
+        }
+        return;
+    }
+    let cells = |names: [String; 3],
+                 Spending { requests, usage, cost_usd },
+                 unknown: &str|
+     -> Vec<String> {
+        let counts = [requests, usage.input_tokens, usage.cache_read_tokens, usage.output_tokens]
+            .map(render::tokens);
+        names
+            .into_iter()
+            .chain(counts)
+            .chain([cost_usd.map_or(unknown.into(), render::cost)])
+            .collect()
+    };
+    let mut table = vec![
+        ["day", "model", "role", "requests", "in", "cached", "out", "cost"]
+            .map(String::from)
+            .to_vec(),
+    ];
+    table.extend(rows.into_iter().map(|(names, spending)| cells(names, spending, "unknown")));
+    let partly_known = if known_usd > 0.0 {
+        format!("{} + unknown", render::cost(known_usd))
+    } else {
+        "unknown".into()
+    };
+    table.push(cells(["total", "", ""].map(String::from), total, &partly_known));
+    let width =
+        |column: usize| table.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
+    let widths: Vec<usize> = (0..table[0].len()).map(width).collect();
+    for (index, row) in table.iter().enumerate() {
+        let padded = row.iter().zip(&widths).enumerate().map(|(column, (cell, &width))| {
+            if column < 3 { format!("{cell:width$}") } else { format!("{cell:>width$}") }
+        });
+        let style = if index == 0 {
+            DIM
+        } else if index + 1 == table.len() {
+            BOLD
+        } else {
+            anstyle::Style::new()
+        };
+        render::print(&(paint(style, &padded.collect::<Vec<_>>().join("  ")) + "\n"));
+    }
 }

@@ -8,20 +8,26 @@ use std::process::ExitCode;
 use clap::CommandFactory;
 use savant_common::settings::EditFormat;
 use savant_common::text::decode;
-use savant_common::{Event, Image, Outcome, SessionId, UserMessage, Verdict};
-use savant_sdk::{CancellationToken, Frontend, Resume, Task};
+use savant_common::{Event, Image, Mode, Outcome, Permissions, SessionId, UserMessage, Verdict};
+use savant_sdk::{Budget, CancellationToken, Frontend, Resume, Steering, Task};
 use tokio::signal::unix::{SignalKind, signal};
 
-use crate::args::{Args, Format, Run};
-use crate::operator::Operator;
+use crate::args::{self, Args, Format, Run};
+use crate::operator::{self, Operator};
 use crate::{Failure, client};
 
 const MAX_INPUT_BYTES: u64 = 16 << 20;
 
 pub async fn run(args: Run) -> ExitCode {
-    let mut operator = Operator::new(args.json, !args.yes && io::stdin().is_terminal());
+    let (mut operator, is_present) = (Operator::new(args.json), operator::is_present());
+    let (listens, answers) = (is_present || args.steer, is_present && !args.yes);
     let outcome = match task(args).and_then(|task| Ok((client()?, task))) {
-        Ok((client, task)) => client.run(task, &mut operator).await,
+        Ok((client, task)) => {
+            if listens {
+                operator.listen(task.steering.clone(), answers);
+            }
+            client.run(task, &mut operator).await
+        }
         Err(failure) => {
             let outcome = Outcome::new(Verdict::Error, failure.to_string());
             operator.event(&Event::Result(outcome.clone()));
@@ -47,7 +53,24 @@ fn task(args: Run) -> Result<Task, Failure> {
             .resume
             .map(|id| Resume::Session(SessionId(id)))
             .or(args.latest.then_some(Resume::Latest)),
+        profile: args.profile.profile,
+        mode: args.mode.map(|mode| match mode {
+            args::Mode::Hybrid => Mode::Hybrid,
+            args::Mode::Analyze => Mode::Analyze,
+        }),
+        confirm: args.confirm,
+        assume_yes: args.yes,
+        unsandboxed: args.no_sandbox,
+        folders: args.add_dir,
+        permissions: Permissions { allow: args.allow, ask: Vec::new(), deny: args.deny },
+        budget: Budget {
+            steps: args.max_steps,
+            tokens: args.max_tokens,
+            cost_usd: args.max_cost,
+            seconds: args.max_seconds,
+        },
         cancel: cancel_on_signals()?,
+        steering: Steering::default(),
     })
 }
 
@@ -75,7 +98,7 @@ fn read_file(path: &Path) -> Result<Vec<u8>, Failure> {
     read(File::open(path).map_err(|error| format!("{name}: {error}"))?, &name)
 }
 
-fn read(source: impl Read, name: &str) -> Result<Vec<u8>, Failure> {
+pub fn read(source: impl Read, name: &str) -> Result<Vec<u8>, Failure> {
     let mut bytes = Vec::new();
     match source.take(MAX_INPUT_BYTES + 1).read_to_end(&mut bytes) {
         Ok(length) if length as u64 <= MAX_INPUT_BYTES => Ok(bytes),

@@ -1,18 +1,18 @@
 //! Turns settings and a task into the parts that a turn needs.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
-use savant_agent_runtime::{Conversation, Setup};
-use savant_common::settings::{EditFormat, Settings};
+use futures_util::future::BoxFuture;
+use savant_agent_runtime::{Conversation, Setup, Steering};
+use savant_common::redact::Redactor;
+use savant_common::settings::{EditFormat, Limits, Settings};
 use savant_common::text::count;
 use savant_common::{
-    Environment, Event, ModelId, Outcome, SessionId, SessionSummary, UserMessage, Verdict,
+    Answer, Environment, Event, Mode, ModelId, Outcome, Permissions, Question, SessionId,
+    UserMessage, Verdict,
 };
 use savant_llm_providers::{Client, Model};
-use savant_sandbox::Sandbox;
 use savant_store::{History, Log, Store};
-use savant_workspace::Workspace;
 
 use crate::{CancellationToken, Error, Frontend, places, settings};
 
@@ -20,11 +20,11 @@ const MAX_PROMPT_BYTES: usize = 8 << 20;
 
 /// Savant, in one project.
 pub struct SavantClient {
-    pub(crate) workspace: Arc<Workspace>,
+    pub(crate) root: PathBuf,
     pub(crate) home: PathBuf,
     pub(crate) environment: Environment,
     /// Where the operator is, which can be below the project's root.
-    folder: PathBuf,
+    pub(crate) folder: PathBuf,
 }
 
 /// One turn's worth of work.
@@ -35,9 +35,34 @@ pub struct Task {
     pub model: Option<ModelId>,
     /// By default the model's own.
     pub edit_format: Option<EditFormat>,
+    /// Whose saved keys to use; by default the settings' profile.
+    pub profile: Option<String>,
     pub resume: Option<Resume>,
+    /// By default `Hybrid`, but `Analyze` in the user's home folder or above it.
+    pub mode: Option<Mode>,
+    /// Ask before every change.
+    pub confirm: bool,
+    /// Approve whatever stays inside the sandbox and can be undone.
+    pub assume_yes: bool,
+    /// Run commands with no sandbox, and no question about that.
+    pub unsandboxed: bool,
+    /// Further folders that count as part of the project.
+    pub folders: Vec<PathBuf>,
+    /// Rules for this turn, besides the settings'.
+    pub permissions: Permissions,
+    pub budget: Budget,
     /// Cancelling it ends the turn as `interrupted`.
     pub cancel: CancellationToken,
+    pub steering: Steering,
+}
+
+/// Limits for one turn, each in place of the settings'.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Budget {
+    pub steps: Option<u32>,
+    pub tokens: Option<u64>,
+    pub cost_usd: Option<f64>,
+    pub seconds: Option<u64>,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -53,28 +78,42 @@ impl Task {
     }
 }
 
+impl Budget {
+    fn over(self, limits: Limits) -> Limits {
+        Limits {
+            steps: self.steps.unwrap_or(limits.steps),
+            tokens: self.tokens.or(limits.tokens),
+            cost_usd: self.cost_usd.or(limits.cost_usd),
+            seconds: self.seconds.or(limits.seconds),
+            ..limits
+        }
+    }
+}
+
 impl SavantClient {
     /// For the project that `folder` is in. Keys and `SAVANT_HOME` come from `environment`.
     pub fn new(folder: &Path, environment: Environment) -> Result<Self, Error> {
         let folder = folder.canonicalize().map_err(Error::at(folder))?;
-        let workspace = Arc::new(Workspace::open(places::project_root(&folder, &environment))?);
-        Ok(Self { workspace, home: places::home(&environment)?, environment, folder })
+        let root = places::project_root(&folder, &environment).to_owned();
+        Ok(Self { root, home: places::home(&environment)?, environment, folder })
     }
 
     /// Runs a task to its verdict. The last event that `frontend` gets is the same outcome.
     pub async fn run(&self, mut task: Task, frontend: &mut dyn Frontend) -> Outcome {
         match self.prepare(&task).await {
             Ok(setup) => {
-                if let Some(below) = self
-                    .folder
-                    .strip_prefix(self.workspace.root())
-                    .ok()
-                    .filter(|below| *below != "")
+                if let Some(below) =
+                    self.folder.strip_prefix(&self.root).ok().filter(|below| *below != "")
                 {
                     task.prompt.text +=
                         &format!("\n\n(Asked from the folder {}.)", below.display());
                 }
-                savant_agent_runtime::run(setup, task.prompt, frontend).await
+                savant_agent_runtime::run(
+                    setup,
+                    task.prompt,
+                    &mut Remembering { frontend, client: self },
+                )
+                .await
             }
             Err(error) => {
                 let outcome = Outcome::new(Verdict::Error, error.to_string());
@@ -84,18 +123,13 @@ impl SavantClient {
         }
     }
 
-    /// This project's conversations, or with `everywhere` all of them, newest first.
-    pub fn sessions(&self, everywhere: bool) -> Result<Vec<SessionSummary>, Error> {
-        Ok(Store::open(&self.home)?.sessions((!everywhere).then(|| self.workspace.root()))?)
-    }
-
     pub fn settings_file(&self) -> PathBuf {
         self.home.join(settings::USER_FILE)
     }
 
     /// Sets one of the user's settings, such as `limits.steps`, or with `None` removes it.
     pub fn configure(&self, key: &str, value: Option<&str>) -> Result<(), Error> {
-        settings::update(&self.home, key, value)
+        settings::set(&self.home, key, value)
     }
 
     async fn prepare(&self, task: &Task) -> Result<Setup, Error> {
@@ -105,96 +139,138 @@ impl SavantClient {
         if task.prompt.text.len() > MAX_PROMPT_BYTES {
             return Err(Error::LongPrompt(MAX_PROMPT_BYTES >> 20));
         }
-        let (settings, project) =
-            (settings::user(&self.home)?, settings::project(self.workspace.root())?);
+        let mut effective = self.effective_settings()?;
         let (log, history) = self.open_log(task.resume.as_ref())?;
         let conversation = Conversation::replay(&history.events);
-        let (last_workspace, last_model) = conversation.last_turn.clone().unzip();
-        // A folder that is gone has been moved, presumably to here.
-        if let Some(workspace) =
-            last_workspace.filter(|last| last != self.workspace.root() && last.exists())
-        {
-            return Err(Error::OtherWorkspace { id: log.id().clone(), workspace });
-        }
-        let mut models = self.models(task.model.clone(), last_model, &settings).await?;
+        let last_model = conversation.last_turn.clone().map(|(_, model)| model);
+        let (mut models, keys) = self.models(task, last_model, &effective.settings).await?;
         models[0].edit_format = task.edit_format.unwrap_or(models[0].edit_format);
+        let bounds = self.bounds(task, &mut effective)?;
+        let mut redactor = Redactor::default();
+        redactor.learn_variables(keys.iter().chain(&bounds.grants.variables));
+        savant_llm_providers::key_variables(&effective.settings)
+            .iter()
+            .filter_map(|name| keys.get(name))
+            .for_each(|key| redactor.learn(key));
         let damage = format!(
             "{} of this conversation could not be read, and is left out.",
             count(history.damaged, "record")
         );
+        effective.notices.extend((history.damaged > 0).then_some(damage));
         Ok(Setup {
             conversation,
             log,
-            client: Client::new(models, settings.limits.retries),
-            workspace: self.workspace.clone(),
-            sandbox: Arc::new(self.sandbox(&settings)),
+            client: Client::new(models, effective.settings.limits.retries),
+            workspace: bounds.workspace.into(),
+            sandbox: bounds.sandbox.into(),
+            secrets: bounds.secrets,
+            policy: bounds.policy,
+            grants: bounds.grants,
+            redactor,
             home: self.home.clone(),
             environment: self.environment.clone(),
-            project,
-            limits: settings.limits,
-            notices: (history.damaged > 0).then_some(damage).into_iter().collect(),
+            commands: effective.commands,
+            hooks: effective.settings.hooks,
+            limits: task.budget.over(effective.settings.limits),
+            notices: effective.notices,
             cancel: task.cancel.clone(),
+            steering: task.steering.clone(),
         })
     }
 
-    fn open_log(&self, resume: Option<&Resume>) -> Result<(Log, History), Error> {
+    /// Takes hold of a conversation of this project, or with `None` starts one.
+    pub(crate) fn open_log(&self, resume: Option<&Resume>) -> Result<(Log, History), Error> {
         let store = Store::open(&self.home)?;
-        let id = match resume {
-            None => return Ok((store.create()?, History::default())),
-            Some(Resume::Session(id)) => id.clone(),
-            Some(Resume::Latest) => {
-                store
-                    .sessions(Some(self.workspace.root()))?
-                    .into_iter()
-                    .next()
-                    .ok_or(Error::NothingToContinue)?
-                    .id
-            }
-        };
-        Ok(store.resume(&id)?)
+        let Some(resume) = resume else { return Ok((store.create()?, History::default())) };
+        let id = self.session_id(&store, resume)?;
+        let (mut log, mut history) = store.resume(&id)?;
+        let last_workspace = history.events.iter().rev().find_map(|event| match event {
+            Event::TurnStarted { workspace, .. } => Some(workspace.clone()),
+            _ => None,
+        });
+        // A folder that is gone has been moved, presumably to here.
+        if let Some(workspace) = last_workspace.filter(|last| *last != self.root && last.exists()) {
+            return Err(Error::OtherWorkspace { id, workspace });
+        }
+        self.settle_killed_turn(&mut log, &mut history)?;
+        Ok((log, history))
     }
 
-    /// The model to use, then its fallbacks.
+    pub(crate) fn session_id(&self, store: &Store, which: &Resume) -> Result<SessionId, Error> {
+        match which {
+            Resume::Session(id) => Ok(id.clone()),
+            Resume::Latest => Ok(store
+                .sessions(Some(&self.root))?
+                .into_iter()
+                .next()
+                .ok_or(Error::NoConversation)?
+                .id),
+        }
+    }
+
+    /// The model to use and then its fallbacks, with the variables that hold their keys.
     pub(crate) async fn models(
         &self,
-        chosen: Option<ModelId>,
+        task: &Task,
         last: Option<ModelId>,
         settings: &Settings,
-    ) -> Result<Vec<Model>, Error> {
+    ) -> Result<(Vec<Model>, Environment), Error> {
         let named = self
             .environment
             .get("SAVANT_MODEL")
-            .filter(|name| !name.is_empty() && chosen.is_none());
-        let primary = match chosen
+            .filter(|name| !name.is_empty() && task.model.is_none());
+        let chosen = task
+            .model
+            .clone()
             .or(named.map(|name| name.parse()).transpose()?)
             .or(last)
-            .or(settings.model.clone())
-        {
+            .or(settings.model.clone());
+        let is_wanted = |provider: &str| {
+            chosen.as_ref().is_none_or(|model| {
+                settings.fallback.iter().chain([model]).any(|id| id.provider == provider)
+            })
+        };
+        let keys = self.with_saved_keys(task.profile.as_deref(), settings, is_wanted)?;
+        let primary = match chosen {
             Some(model) => model,
-            None => savant_llm_providers::discover(settings, &self.environment).await?,
+            None => savant_llm_providers::discover(settings, &keys).await?,
         };
         let chain = [&primary]
             .into_iter()
             .chain(settings.fallback.iter().filter(|model| **model != primary));
-        Ok(chain
-            .map(|id| savant_llm_providers::resolve(id, settings, &self.environment))
-            .collect::<Result<_, _>>()?)
+        Ok((
+            chain
+                .map(|id| savant_llm_providers::resolve(id, settings, &keys))
+                .collect::<Result<_, _>>()?,
+            keys,
+        ))
+    }
+}
+
+/// Saves the rules of each question that the operator answers with "always".
+struct Remembering<'a> {
+    frontend: &'a mut dyn Frontend,
+    client: &'a SavantClient,
+}
+
+impl Frontend for Remembering<'_> {
+    fn event(&mut self, event: &Event) {
+        self.frontend.event(event);
     }
 
-    pub(crate) fn sandbox(&self, settings: &Settings) -> Sandbox {
-        let root = self.workspace.root();
-        let own_data =
-            Some(self.home.clone()).filter(|home| home.starts_with(root) && home != root);
-        Sandbox::new(savant_sandbox::Config {
-            workspace: root.to_owned(),
-            environment: self.environment.clone(),
-            secret_variables: savant_llm_providers::key_variables(settings),
-            protected: savant_echo::PROTECTED
-                .iter()
-                .map(|name| root.join(name))
-                .chain(own_data)
-                .collect(),
-            backend: settings.sandbox,
+    fn ask<'a>(&'a mut self, question: &'a Question) -> BoxFuture<'a, Answer> {
+        Box::pin(async move {
+            let answer = self.frontend.ask(question).await;
+            if answer == Answer::Always
+                && let Err(error) =
+                    settings::allow(&self.client.home, &self.client.root, &question.rules)
+            {
+                self.frontend.event(&Event::Notice {
+                    text: format!("That holds for this conversation only: {error}"),
+                });
+                return Answer::Conversation;
+            }
+            answer
         })
     }
 }

@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
-use savant_common::settings::{PROJECT_FILE, ProjectSettings, Settings};
-use savant_common::{CheckKind, ModelId};
+use savant_common::CheckKind;
+use savant_common::settings::{Commands, PROJECT_FILE, Settings};
 use savant_sandbox::{Backend, Ending, Job, Sandbox};
 use serde::Serialize;
 
-use crate::{CancellationToken, SavantClient, settings};
+use crate::{CancellationToken, Error, SavantClient, Task};
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Diagnosis {
@@ -28,50 +28,44 @@ pub enum Health {
 
 impl SavantClient {
     /// Looks at the settings, the model, the sandbox and the checks. It spends no tokens.
-    pub async fn doctor(&self, model: Option<ModelId>) -> Vec<Diagnosis> {
-        let (user, project) =
-            (settings::user(&self.home), settings::project(self.workspace.root()));
-        let data = self.sessions(false);
-        let problems = [user.as_ref().err(), project.as_ref().err(), data.as_ref().err()];
-        let mut found: Vec<_> = problems
-            .into_iter()
-            .flatten()
-            .map(|error| ("settings", Health::Broken, error.to_string()))
-            .collect();
-        if found.is_empty() {
-            found.push(("settings", Health::Good, format!("kept in {}", self.home.display())));
-        }
-        let user = user.unwrap_or_default();
-        let sandbox = self.sandbox(&user);
-        found.extend(
-            self.examine_models(model, &user)
-                .await
-                .into_iter()
-                .map(|(health, detail)| ("model", health, detail)),
-        );
-        let (health, detail) = examine_sandbox(&sandbox);
-        found.push(("sandbox", health, detail));
-        if let Ok(project) = project {
-            found.extend(
-                self.examine_checks(&project, &sandbox)
-                    .await
+    pub async fn doctor(&self, task: &Task) -> Vec<Diagnosis> {
+        let prepare = || {
+            let mut effective = self.effective_settings()?;
+            self.sessions(false)?;
+            Ok::<_, Error>((self.bounds(task, &mut effective)?, effective))
+        };
+        let (bounds, effective) = match prepare() {
+            Ok(prepared) => prepared,
+            Err(error) => {
+                return vec![Diagnosis {
+                    topic: "settings",
+                    health: Health::Broken,
+                    detail: error.to_string(),
+                }];
+            }
+        };
+        let notices = effective.notices.iter().map(|notice| (Health::Limited, notice.clone()));
+        let topics = [
+            (
+                "settings",
+                [(Health::Good, format!("kept in {}", self.home.display()))]
                     .into_iter()
-                    .map(|(health, detail)| ("checks", health, detail)),
-            );
-        }
-        found
-            .into_iter()
-            .map(|(topic, health, detail)| Diagnosis { topic, health, detail })
-            .collect()
+                    .chain(notices)
+                    .collect(),
+            ),
+            ("model", self.examine_models(task, &effective.settings).await),
+            ("sandbox", vec![examine_sandbox(&bounds.sandbox)]),
+            ("checks", self.examine_checks(effective.commands.as_ref(), &bounds.sandbox).await),
+        ];
+        let found = topics.into_iter().flat_map(|(topic, found)| {
+            found.into_iter().map(move |(health, detail)| Diagnosis { topic, health, detail })
+        });
+        found.collect()
     }
 
-    async fn examine_models(
-        &self,
-        chosen: Option<ModelId>,
-        settings: &Settings,
-    ) -> Vec<(Health, String)> {
-        let models = match self.models(chosen, None, settings).await {
-            Ok(models) => models,
+    async fn examine_models(&self, task: &Task, settings: &Settings) -> Vec<(Health, String)> {
+        let models = match self.models(task, None, settings).await {
+            Ok((models, _)) => models,
             Err(error) => return vec![(Health::Broken, error.to_string())],
         };
         let mut found = Vec::new();
@@ -86,11 +80,11 @@ impl SavantClient {
 
     async fn examine_checks(
         &self,
-        project: &ProjectSettings,
+        commands: Option<&Commands>,
         sandbox: &Sandbox,
     ) -> Vec<(Health, String)> {
-        let root = self.workspace.root();
-        let checks = savant_audit::checks(root, project.commands.as_ref(), &self.environment);
+        let root = &self.root;
+        let checks = savant_audit::checks(root, commands, &self.environment);
         let mut found = Vec::new();
         for check in &checks {
             let program = check
@@ -106,7 +100,7 @@ impl SavantClient {
                     (program, format!("command -v -- {}", if is_plain { program } else { "sh" }))
                 }
             };
-            let present = match sandbox.spawn(Job { line: &line, folder: root, is_check: false }) {
+            let present = match sandbox.spawn(Job::new(&line, root)) {
                 Ok(process) => {
                     process.finish(Duration::from_secs(20), &CancellationToken::new()).await
                         == Ending::Exited(0)
@@ -145,7 +139,7 @@ fn examine_sandbox(sandbox: &Sandbox) -> (Health, String) {
         Backend::Landlock => (
             Health::Limited,
             format!(
-                "Landlock with seccomp, which has no loopback and cannot protect .git; for the full sandbox, {remedy}{refusals}"
+                "Landlock with seccomp, which has no loopback of its own and cannot hide secrets in the project; for the full sandbox, {remedy}{refusals}"
             ),
         ),
         Backend::None => {

@@ -20,11 +20,33 @@ pub enum Error {
         "the prompt is longer than the limit of {0} MiB; put the material in a file, and name it"
     )]
     LongPrompt(usize),
+    #[error("there is no conversation in this folder; `savant sessions --all` lists the others")]
+    NoConversation,
+    #[error("there is nothing to {0} in this folder")]
+    NothingTo(&'static str),
+    #[error("the conversation has no turn {wanted}; its turns are {turns}")]
+    UnknownTurn { wanted: u32, turns: String },
+    #[error("no keys are saved in a profile `{0}`; `savant login` lists the profiles")]
+    UnknownProfile(String),
+    #[error("`{0}` cannot name a profile; use letters, digits, `.`, `_` and `-`")]
+    ProfileName(String),
     #[error(
-        "there is no conversation to continue in this folder; `savant sessions --all` lists the others"
+        "`{0}` is no provider that takes a key; for one of your own, set its `api_key_env` first"
     )]
-    NothingToContinue,
-    #[error("conversation {id} belongs to {}; resume it from there", workspace.display())]
+    TakesNoKey(String),
+    #[error("that is not a key: it is empty, or holds a space or a quotation mark")]
+    NotAKey,
+    #[error(
+        "the system keyring did not give up the key for {0}; unlock it, or run `savant login {0} --file`"
+    )]
+    Keyring(String),
+    #[error(transparent)]
+    Exclude(#[from] savant_workspace::ExcludeError),
+    #[error(transparent)]
+    Snapshot(#[from] savant_workspace::SnapshotError),
+    #[error(transparent)]
+    Commit(#[from] savant_workspace::CommitError),
+    #[error("conversation {id} belongs to {}; use it from there", workspace.display())]
     OtherWorkspace { id: SessionId, workspace: PathBuf },
     #[error("SAVANT_MODEL: {0}")]
     ModelName(#[from] savant_common::ModelIdError),

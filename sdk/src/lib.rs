@@ -17,14 +17,23 @@
 //! # Ok(()) }
 //! ```
 
+mod bounds;
 mod client;
+mod credentials;
 mod doctor;
 mod error;
 mod places;
 mod settings;
+mod traces;
+mod trust;
+mod undo;
 
-pub use client::{Resume, SavantClient, Task};
+pub use client::{Budget, Resume, SavantClient, Task};
+pub use credentials::Login;
 pub use doctor::{Diagnosis, Health};
 pub use error::Error;
-pub use savant_agent_runtime::Frontend;
+pub use savant_agent_runtime::{Frontend, Steering};
 pub use tokio_util::sync::CancellationToken;
+pub use traces::Spent;
+pub use trust::{Operator, TrustRequest};
+pub use undo::{Reversal, Rewind};

@@ -7,9 +7,11 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::Path;
 
+use savant_common::Rule;
 use savant_common::settings::{PROJECT_FILE, ProjectSettings, Settings};
 use savant_common::text::decode;
 use savant_workspace::read_regular;
+use serde::de::DeserializeOwned;
 use toml_edit::{DocumentMut, Item, Key, Table, Value};
 
 use crate::Error;
@@ -20,25 +22,57 @@ const MAX_BYTES: usize = 1 << 20;
 
 pub(crate) fn user(home: &Path) -> Result<Settings, Error> {
     let path = home.join(USER_FILE);
-    parse_user(&read(&path)?, &path)
+    let settings: Settings = read_toml(&path)?;
+    check_version(settings.version, &path).map(|()| settings)
 }
 
-pub(crate) fn project(root: &Path) -> Result<ProjectSettings, Error> {
+/// A project's settings, and the text that they came from.
+pub(crate) fn project(root: &Path) -> Result<(ProjectSettings, String), Error> {
     let path = root.join(PROJECT_FILE);
     let text = read(&path)?;
-    if text.is_empty() {
-        return Ok(ProjectSettings::default());
-    }
     let parsed: Option<ProjectSettings> = serde_yaml::from_str(&text).map_err(|error| {
         malformed(&path, error.location().map(|at| at.line()), error.to_string())
     })?;
     let settings = parsed.unwrap_or_default();
-    check_version(settings.version, &path).map(|()| settings)
+    check_version(settings.version, &path).map(|()| (settings, text))
 }
 
-/// Sets the dotted `key` to `value`, or removes it. Comments and other keys stay as they are.
-pub(crate) fn update(home: &Path, key: &str, value: Option<&str>) -> Result<(), Error> {
-    let path = home.join(USER_FILE);
+/// Sets the dotted `key` to `value`, or removes it.
+pub(crate) fn set(home: &Path, key: &str, value: Option<&str>) -> Result<(), Error> {
+    let keys = Key::parse(key).map_err(|_| no_such_setting(key))?;
+    let keys: Vec<&str> = keys.iter().map(Key::get).collect();
+    update::<Settings>(home, USER_FILE, &keys, |_| {
+        value.map(|value| value.parse().unwrap_or_else(|_| value.into()))
+    })
+}
+
+/// Adds to the rules that always hold in the project at `root`.
+pub(crate) fn allow(home: &Path, root: &Path, rules: &[Rule]) -> Result<(), Error> {
+    update::<Settings>(home, USER_FILE, &["projects", &root.to_string_lossy(), "allow"], |old| {
+        let mut all = old.and_then(Value::as_array).cloned().unwrap_or_default();
+        let new = rules
+            .iter()
+            .map(Rule::to_string)
+            .filter(|rule| all.iter().all(|old| old.as_str() != Some(rule)));
+        all.extend(new.collect::<Vec<_>>());
+        Some(all.into())
+    })
+}
+
+pub(crate) fn trust(home: &Path, root: &Path, hash: Option<&str>) -> Result<(), Error> {
+    update::<Settings>(home, USER_FILE, &["projects", &root.to_string_lossy(), "trusted"], |_| {
+        hash.map(Value::from)
+    })
+}
+
+/// Changes one value of a file that must then still be a `T`. Comments and other keys stay as they are.
+pub(crate) fn update<T: DeserializeOwned>(
+    home: &Path,
+    file: &str,
+    keys: &[&str],
+    change: impl FnOnce(Option<&Value>) -> Option<Value>,
+) -> Result<(), Error> {
+    let path = home.join(file);
     let lock = File::create(home.join("settings.lock")).and_then(|file| file.lock().map(|()| file));
     let _lock = lock.map_err(Error::at(&path))?;
     let text = read(&path)?;
@@ -49,9 +83,10 @@ pub(crate) fn update(home: &Path, key: &str, value: Option<&str>) -> Result<(), 
             error.message().into(),
         )
     })?;
-    let invalid =
-        || Error::Settings { place: key.into(), problem: "there is no such setting".into() };
-    let keys = Key::parse(key).map_err(|_| invalid())?;
+    let version =
+        document.entry("version").or_insert(toml_edit::value(i64::from(VERSION))).as_integer();
+    check_version(version.map(|version| version as u32), &path)?;
+    let invalid = || no_such_setting(&keys.join("."));
     let (last, parents) = keys.split_last().ok_or_else(invalid)?;
     let mut table = document.as_item_mut().as_table_like_mut().ok_or_else(invalid)?;
     for parent in parents {
@@ -63,21 +98,25 @@ pub(crate) fn update(home: &Path, key: &str, value: Option<&str>) -> Result<(), 
             .as_table_like_mut()
             .ok_or_else(invalid)?;
     }
-    match value.map(|value| value.parse::<Value>().unwrap_or_else(|_| value.into())) {
+    let old = table.get(last).and_then(Item::as_value).cloned();
+    match change(old.as_ref()) {
         Some(mut value) => {
-            let item = table.entry(last).or_insert(Item::None);
-            *value.decor_mut() = item.as_value().map(|old| old.decor().clone()).unwrap_or_default();
-            *item = value.into();
+            *value.decor_mut() = old.map(|old| old.decor().clone()).unwrap_or_default();
+            *table.entry(last).or_insert(Item::None) = value.into();
         }
         None => drop(table.remove(last)),
     }
-    document.entry("version").or_insert(toml_edit::value(i64::from(VERSION)));
     let text = document.to_string();
-    parse_user(&text, &path)?;
+    parse::<T>(&text, &path)?;
     // The file may be a link into the user's dotfiles.
     replace(&path.canonicalize().unwrap_or(path.clone()), &text).map_err(Error::at(&path))
 }
 
+fn no_such_setting(key: &str) -> Error {
+    Error::Settings { place: key.into(), problem: "there is no such setting".into() }
+}
+
+/// A new file can be read by its owner alone.
 fn replace(path: &Path, text: &str) -> io::Result<()> {
     let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
     file.write_all(text.as_bytes())?;
@@ -100,18 +139,21 @@ fn read(path: &Path) -> Result<String, Error> {
     }
 }
 
-fn parse_user(text: &str, path: &Path) -> Result<Settings, Error> {
+pub(crate) fn read_toml<T: DeserializeOwned>(path: &Path) -> Result<T, Error> {
+    parse(&read(path)?, path)
+}
+
+fn parse<T: DeserializeOwned>(text: &str, path: &Path) -> Result<T, Error> {
     let describe = |field: String, error: &toml_edit::de::Error| {
         malformed(path, error.span().map(|span| line_at(text, span.start)), field + error.message())
     };
     let document = toml_edit::de::Deserializer::parse(text)
         .map_err(|error| describe(String::new(), &error))?;
-    let settings: Settings = serde_path_to_error::deserialize(document)
-        .map_err(|error| describe(format!("{}: ", error.path()), error.inner()))?;
-    check_version(settings.version, path).map(|()| settings)
+    serde_path_to_error::deserialize(document)
+        .map_err(|error| describe(format!("{}: ", error.path()), error.inner()))
 }
 
-fn check_version(version: Option<u32>, path: &Path) -> Result<(), Error> {
+pub(crate) fn check_version(version: Option<u32>, path: &Path) -> Result<(), Error> {
     match version {
         None | Some(VERSION) => Ok(()),
         Some(other) => Err(malformed(

@@ -10,7 +10,8 @@ use std::io::{self, Write};
 use anstyle::{AnsiColor, Style};
 use savant_common::Verdict;
 
-pub use transcript::Transcript;
+pub use outcome::{cost, diff, tokens};
+pub use transcript::{Transcript, remark};
 
 pub const BOLD: Style = Style::new().bold();
 pub const DIM: Style = Style::new().dimmed();
@@ -53,13 +54,14 @@ pub fn print(text: &str) {
 }
 
 pub fn json(value: &impl serde::Serialize) {
+    write_out(json_line(value).as_bytes());
+}
+
+pub fn json_line(value: &impl serde::Serialize) -> String {
     // Some readers take these three for the end of a line.
     let line = serde_json::to_string(value).unwrap_or_default();
-    let line = line
-        .replace('\u{85}', "\\u0085")
-        .replace('\u{2028}', "\\u2028")
-        .replace('\u{2029}', "\\u2029");
-    write_out((line + "\n").as_bytes());
+    line.replace('\u{85}', "\\u0085").replace('\u{2028}', "\\u2028").replace('\u{2029}', "\\u2029")
+        + "\n"
 }
 
 fn write_out(bytes: &[u8]) {

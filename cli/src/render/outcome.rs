@@ -14,16 +14,17 @@ const FAILURE_BYTES: usize = 1_500;
 
 pub fn render(outcome: &Outcome, elapsed_ms: u64) -> String {
     let Some(session) = &outcome.session else { return String::new() };
-    let mut text = diff(&outcome.changes);
+    let mut text = diff(&outcome.changes, false);
     // An error's reason goes to standard error.
     if outcome.verdict != Verdict::Error {
         let verdict = paint(verdict_style(outcome.verdict).bold(), &outcome.verdict.to_string());
-        let _ = writeln!(text, "\n{verdict}  {}", harmless(&outcome.reason));
+        let _ = writeln!(text, "\n{verdict}  {}", harmless(&outcome.reason).replace('\n', "\n  "));
     }
     for evidence in &outcome.evidence {
         let _ = writeln!(text, "  {}", check_line(evidence));
-        for line in
-            tail(evidence.output.trim(), FAILURE_BYTES).lines().filter(|_| evidence.is_failure())
+        for line in tail(evidence.output.trim(), FAILURE_BYTES)
+            .lines()
+            .filter(|_| evidence.is_failure() || evidence.lacks.is_some())
         {
             let _ = writeln!(text, "    {}", paint(DIM, line));
         }
@@ -42,6 +43,7 @@ pub fn check_line(evidence: &Evidence) -> String {
     let (mark, result) = match (evidence.status, evidence.exit_code) {
         (CheckStatus::Passed, _) => (paint(GOOD, "✓"), "passed".into()),
         (CheckStatus::NoTests, _) => (paint(WARN, "!"), "ran no tests".into()),
+        (CheckStatus::Blocked, _) => (paint(WARN, "!"), "blocked by the sandbox".into()),
         (CheckStatus::TimedOut, _) => (paint(BAD, "✗"), "timed out".into()),
         (CheckStatus::Failed, Some(code)) => (paint(BAD, "✗"), format!("exit status {code}")),
         (CheckStatus::Failed, None) => (paint(BAD, "✗"), "did not finish".into()),
@@ -50,15 +52,16 @@ pub fn check_line(evidence: &Evidence) -> String {
     format!("{mark} {}: {}  {detail}", evidence.kind, harmless(&headline(&evidence.command, 100)))
 }
 
-fn diff(changes: &[FileChange]) -> String {
-    let (mut text, mut room) = (String::new(), MAX_DIFF_LINES);
-    for FileChange { path, kind, added_lines, removed_lines, diff } in
-        changes.iter().take(MAX_FILES)
-    {
+/// Unless it is `whole`, a long diff is cut to what a person will read in passing.
+pub fn diff(changes: &[FileChange], whole: bool) -> String {
+    let [mut room, file_lines, files] =
+        if whole { [usize::MAX; 3] } else { [MAX_DIFF_LINES, MAX_FILE_LINES, MAX_FILES] };
+    let mut text = String::new();
+    for FileChange { path, kind, added_lines, removed_lines, diff } in changes.iter().take(files) {
         let (label, most) = match kind {
-            ChangeKind::Added => (" (new)", MAX_FILE_LINES),
-            ChangeKind::Modified => ("", MAX_FILE_LINES),
-            ChangeKind::Deleted => (" (deleted)", 0),
+            ChangeKind::Added => (" (new)", file_lines),
+            ChangeKind::Modified => ("", file_lines),
+            ChangeKind::Deleted => (" (deleted)", if whole { file_lines } else { 0 }),
         };
         let (added, removed) =
             (paint(GOOD, &format!("+{added_lines}")), paint(BAD, &format!("-{removed_lines}")));
@@ -89,32 +92,35 @@ fn diff(changes: &[FileChange]) -> String {
         }
         room -= total.min(shown);
     }
-    if changes.len() > MAX_FILES {
-        let _ = writeln!(text, "\n… and {} more", count(changes.len() - MAX_FILES, "file"));
+    if changes.len() > files {
+        let _ = writeln!(text, "\n… and {} more", count(changes.len() - files, "file"));
     }
     text
 }
 
 fn spending(Spending { requests, usage, cost_usd }: &Spending) -> String {
-    let tokens = |number: u64| match number {
-        ..10_000 => number.to_string(),
-        10_000..1_000_000 => format!("{:.1}k", number as f64 / 1e3),
-        _ => format!("{:.2}M", number as f64 / 1e6),
-    };
     let cached = if usage.cache_read_tokens > 0 {
         format!(" ({} cached)", tokens(usage.cache_read_tokens))
     } else {
         String::new()
     };
-    let cost = match cost_usd {
-        None => "cost unknown".into(),
-        Some(cost) if *cost > 0.0 && *cost < 0.1 => format!("${cost:.4}"),
-        Some(cost) => format!("${cost:.2}"),
-    };
-    let requests = count(*requests as usize, "request");
+    let (requests, cost) =
+        (count(*requests as usize, "request"), cost_usd.map_or("cost unknown".into(), cost));
     format!(
         "{requests} · {} tokens in{cached}, {} out · {cost}",
         tokens(usage.input_tokens),
         tokens(usage.output_tokens)
     )
+}
+
+pub fn tokens(number: u64) -> String {
+    match number {
+        ..10_000 => number.to_string(),
+        10_000..1_000_000 => format!("{:.1}k", number as f64 / 1e3),
+        _ => format!("{:.2}M", number as f64 / 1e6),
+    }
+}
+
+pub fn cost(usd: f64) -> String {
+    if usd > 0.0 && usd < 0.1 { format!("${usd:.4}") } else { format!("${usd:.2}") }
 }

@@ -1,12 +1,11 @@
 //! A turn as it happens: the model's words, and one line for each call and each check.
 
 use std::io::{self, IsTerminal};
-use std::time::Instant;
 
-use savant_common::Event;
 use savant_common::text::{clip, headline};
+use savant_common::{Answer, Event, Mode};
 
-use super::{ACCENT, BAD, DIM, WARN, harmless, outcome, paint, print, seconds};
+use super::{ACCENT, BAD, BOLD, DIM, WARN, harmless, outcome, paint, print, seconds};
 
 /// Short enough not to wrap, so that it can be erased.
 const STATUS_BYTES: usize = 60;
@@ -19,7 +18,8 @@ enum Section {
 }
 
 pub struct Transcript {
-    started: Instant,
+    /// When the turn began, in milliseconds on any one clock.
+    started_ms: i64,
     is_live: bool,
     section: Option<Section>,
     /// White space from the model that is printed only if more words follow.
@@ -30,11 +30,11 @@ pub struct Transcript {
 }
 
 impl Transcript {
-    pub fn new() -> Self {
+    pub fn live() -> Self {
         let is_live = io::stdout().is_terminal()
             && anstream::AutoStream::choice(&io::stdout()) != anstream::ColorChoice::Never;
         Self {
-            started: Instant::now(),
+            started_ms: 0,
             is_live,
             section: None,
             held: String::new(),
@@ -43,19 +43,40 @@ impl Transcript {
         }
     }
 
-    pub fn show(&mut self, event: &Event) {
-        match event {
-            Event::TurnStarted { model, workspace, .. } => {
-                self.line(&paint(DIM, &format!("{model} in {}", workspace.display())))
+    /// Shows stored events, which hold whole replies in place of deltas, with the prompts.
+    pub fn replay(events: &[(i64, Event)]) {
+        let mut transcript = Self { is_live: false, ..Self::live() };
+        for (at_ms, event) in events {
+            match event {
+                Event::TurnStarted { .. } if transcript.section.take().is_some() => print("\n"),
+                Event::Prompt(prompt) => transcript
+                    .line(&paint(BOLD, &format!("> {}", prompt.text.trim().replace('\n', "\n> ")))),
+                Event::Reply(reply) => transcript.words(&reply.text()),
+                _ => {}
             }
+            transcript.show_at(*at_ms, event);
+        }
+    }
+
+    pub fn show(&mut self, event: &Event) {
+        self.show_at(jiff::Timestamp::now().as_millisecond(), event);
+    }
+
+    fn show_at(&mut self, at_ms: i64, event: &Event) {
+        match event {
+            Event::TurnStarted { turn, model, workspace, mode, .. } => {
+                self.started_ms = at_ms;
+                let mode = if *mode == Mode::Analyze { " · read-only" } else { "" };
+                self.line(&paint(
+                    DIM,
+                    &format!("turn {turn} · {model} in {}{mode}", workspace.display()),
+                ));
+            }
+            Event::Compacted { .. } => self.line(&paint(DIM, "• the history was compacted")),
             Event::Prompt(_) | Event::Note { .. } => self.status("waiting for the model"),
             Event::ReasoningDelta { .. } if !self.is_mid_line => self.status("thinking"),
             Event::TextDelta { text } => self.words(text),
             Event::Reply(_) => self.end_words(),
-            Event::Retry { reason, wait_ms: 0 } => self.line(&paint(WARN, &format!("! {reason}"))),
-            Event::Retry { reason, wait_ms } => self
-                .line(&paint(WARN, &format!("! {reason}; trying again in {}", seconds(*wait_ms)))),
-            Event::Notice { text } => self.line(&paint(WARN, &format!("! {text}"))),
             Event::ToolStarted { tool, subject, .. } => self.status(&format!("{tool} {subject}")),
             Event::ToolFinished { tool, subject, summary, result } => {
                 let (mark, style) = if result.is_error {
@@ -80,10 +101,12 @@ impl Transcript {
             Event::CheckFinished(evidence) => self.line(&outcome::check_line(evidence)),
             Event::Result(result) => {
                 self.end_words();
-                let text = outcome::render(result, self.started.elapsed().as_millis() as u64);
+                let text = outcome::render(result, (at_ms - self.started_ms).max(0) as u64);
                 print(&(self.clear_status().to_owned() + &text));
             }
-            _ => {}
+            event => remark(event)
+                .into_iter()
+                .for_each(|text| self.line(&paint(WARN, &format!("! {text}")))),
         }
     }
 
@@ -136,4 +159,39 @@ impl Transcript {
     pub fn clear_status(&mut self) -> &'static str {
         if std::mem::take(&mut self.has_status) { ERASE_LINE } else { "" }
     }
+}
+
+/// One line for an event that is neither the model's words nor a step.
+pub fn remark(event: &Event) -> Option<String> {
+    Some(match event {
+        Event::Notice { text } => text.clone(),
+        Event::Retry { reason, wait_ms: 0 } => reason.clone(),
+        Event::Retry { reason, wait_ms } => {
+            format!("{reason}; trying again in {}", seconds(*wait_ms))
+        }
+        Event::Asked { question, answer } => {
+            let span = match answer {
+                Answer::Absent | Answer::No => return None,
+                Answer::Once => {
+                    return Some(format!("allowed once: {}", headline(&question.subject, 100)));
+                }
+                Answer::Conversation => "for this conversation",
+                Answer::Always => "always in this project",
+            };
+            format!(
+                "allowed {span}: {}",
+                question
+                    .rules
+                    .iter()
+                    .map(|rule| format!("`{rule}`"))
+                    .collect::<Vec<_>>()
+                    .join(", ")
+            )
+        }
+        Event::Undone { turn } => format!("turn {turn} was undone"),
+        Event::Redone { turn } => format!("turn {turn} was redone"),
+        Event::Committed { turn } => format!("turn {turn} was committed"),
+        Event::Rewound { turn } => format!("the conversation was rewound to turn {turn}"),
+        _ => return None,
+    })
 }

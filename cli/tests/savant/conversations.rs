@@ -52,7 +52,7 @@ fn p7_p12_r2_a_later_request_extends_the_earlier_one() {
     let first = project.run([thinking, fix(), done()]);
     project.write("AGENTS.md", "New rule.");
     project.write("new-folder/file", "");
-    let second = project.run_with(&["-c", "more"], [done()]);
+    let second = project.run_with(&["-c", "--mode", "analyze", "more"], [done()]);
 
     assert!(second.messages(0).starts_with(first.messages(2)));
     assert_eq!(second.requests[0]["tools"], first.requests[0]["tools"]);
@@ -95,26 +95,54 @@ fn p8_a_conversation_moves_to_another_provider_and_back() {
     assert!(project.run_with(&["-c", "back"], [done()]).messages(0).starts_with(first.messages(2)));
 }
 
+/// The model inserts numbered lines, going only by what it is told of its calls. `SAVANT_KILLS`
+/// sets how often the task is killed.
 #[test]
-fn r1_a_kill_at_any_moment_leaves_whole_files_and_a_conversation_that_resumes() {
+fn r1_a_kill_at_any_moment_resumes_with_no_lost_or_repeated_edit() {
+    const LINES: usize = 6;
+    let mut kills_left: usize =
+        std::env::var("SAVANT_KILLS").map_or(20, |kills| kills.parse().unwrap());
     let mut random = fastrand::Rng::with_seed(4);
-    let body = "a line that makes the file long\n".repeat(500);
-    for _ in 0..12 {
-        let project = Project::new(&[("f", &format!("<0>\n{body}"))]);
-        let server = Server::answering(|step, _| {
-            replace("f", &format!("<{step}>"), &format!("<{}>", step + 1))
+    let server = Server::answering(|_, request| {
+        let request = request.json();
+        let results = request["messages"].as_array().unwrap().iter().filter_map(|message| {
+            message["content"].as_str().filter(|_| message["role"] == "tool")
         });
-        let mut child =
-            project.command(&server, &["go"]).stdout(std::process::Stdio::null()).spawn().unwrap();
-        server.wait_for_requests(random.usize(1..5));
-        std::thread::sleep(std::time::Duration::from_micros(random.u64(..4_000)));
-        child.kill().unwrap();
-        child.wait().unwrap();
-
-        assert!(project.read("f").ends_with(&format!(">\n{body}")));
-        let run = project.run_with(&["-c", "go on"], [done()]);
-        assert!([0, 4].contains(&run.code), "{}", run.result());
-        assert_eq!(run.said("assistant").len(), run.said("tool").len());
+        let written = results
+            .filter(|text| text.starts_with("Edited") || text.starts_with("The edit was applied"))
+            .count();
+        let insert =
+            ("str_replace", json!({"path": "f", "old": "END", "new": format!("{written}\nEND")}));
+        if written < LINES {
+            chat::calls(&[("run_command", json!({"command": "cat f"})), insert])
+        } else {
+            done()
+        }
+    });
+    while kills_left > 0 {
+        let project = Project::committed(&[
+            ("f", "END\n"),
+            ("protocol.config.yaml", "commands: {test: grep -q 5 f}"),
+        ]);
+        let start = || {
+            let resume = (!sessions(&project).is_empty()).then_some("--continue");
+            project.command(&server, &["go"]).args(resume).spawn().unwrap()
+        };
+        for _ in 0..kills_left.min(4) {
+            let (mut child, seen) = (start(), server.requests().len());
+            server.wait_for_requests(seen + random.usize(..2));
+            std::thread::sleep(std::time::Duration::from_micros(random.u64(..20_000)));
+            child.kill().unwrap();
+            kills_left -= usize::from(child.wait().unwrap().code().is_none());
+        }
+        let run = Run::of(start().wait_with_output().unwrap(), &Server::start([]));
+        assert_eq!(
+            (run.code, project.read("f").as_str()),
+            (0, "0\n1\n2\n3\n4\n5\nEND\n"),
+            "{}",
+            run.result()
+        );
+        assert_eq!(project.sh("git status --short"), " M f\n");
     }
 }
 

@@ -94,6 +94,42 @@ impl Project {
         Run::of(self.command(&server, args).output().unwrap(), &server)
     }
 
+    /// Its files are the first commit.
+    pub fn committed(files: &[(&str, &str)]) -> Self {
+        let project = Self::new(files);
+        project.sh(
+            "git init -qb main; git config user.name test; git config user.email test@localhost",
+        );
+        project.sh("git add -A; git commit -qm first --allow-empty");
+        project
+    }
+
+    /// What a line that the user runs prints.
+    #[track_caller]
+    pub fn sh(&self, line: &str) -> String {
+        let output = self.program("sh").args(["-ec", line]).output().unwrap();
+        assert!(output.status.success(), "{line}: {}", String::from_utf8_lossy(&output.stderr));
+        stdout(&output)
+    }
+
+    /// What a command of Savant's prints, on either stream, and whether it succeeded.
+    pub fn does(&self, args: &[&str]) -> Result<String, String> {
+        let output = self.savant(args).output().unwrap();
+        let text = stdout(&output) + &String::from_utf8_lossy(&output.stderr);
+        if output.status.success() { Ok(text) } else { Err(text) }
+    }
+
+    /// A run with no `--yes`, and nobody to ask.
+    pub fn run_unattended(&self, args: &[&str], script: impl IntoIterator<Item = Response>) -> Run {
+        let server = Server::start(script);
+        let mut command = self.savant(&["run", "--json", "do it"]);
+        Run::of(command.args(args).envs(model_variables(&server)).output().unwrap(), &server)
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.root.join(name).symlink_metadata().is_ok()
+    }
+
     pub fn wait_for(&self, name: &str) {
         wait_until(name, || self.root.join(name).exists());
     }
@@ -166,6 +202,14 @@ impl Run {
             .collect()
     }
 
+    pub fn sent(&self, text: &str) -> bool {
+        self.requests.iter().any(|request| request.to_string().contains(text))
+    }
+
+    pub fn notices(&self) -> String {
+        self.of_type("notice").iter().map(|notice| notice["text"].as_str().unwrap()).collect()
+    }
+
     pub fn of_type(&self, kind: &str) -> Vec<&Value> {
         self.events.iter().filter(|event| event["type"] == kind).collect()
     }
@@ -202,6 +246,12 @@ pub fn shell(command: &str) -> Response {
     chat::call("run_command", json!({"command": command}))
 }
 
+pub fn shell_with(access: &str, command: &str) -> Response {
+    chat::call("run_command", json!({"command": command, "access": [access]}))
+}
+
 pub fn fix() -> Response {
     replace("answer", "41", "42")
 }
+
+pub const BACKENDS: [&str; 2] = ["sandbox = 'namespaces'", "sandbox = 'landlock'"];

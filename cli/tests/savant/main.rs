@@ -1,12 +1,21 @@
 //! The built binary, in scratch projects, against a model scripted at the HTTP wire. Tests whose
 //! names start with an id, such as `v1_`, are faults that users of coding assistants run into.
 
+mod approvals;
 mod bad_input;
+mod budgets;
+mod compaction;
 mod conversations;
 mod harness;
+mod hooks;
 mod layers;
 mod output;
+mod reach;
 mod replies;
+mod secrets;
 mod small_models;
+mod terminal;
 mod tools;
+mod traces;
+mod undo;
 mod verdicts;

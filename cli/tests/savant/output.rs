@@ -39,7 +39,7 @@ fn a_verified_turn() {
         chat::text("\nIt was off by one.\n\n"),
     ];
     assert_snapshot!(transcript(&project, script), @r#"
-    openai-compatible/test in PROJECT
+    turn 1 · openai-compatible/test in PROJECT
     ✗ run_command sh run-tests  exit status 1
     • read_files answer  1 line
     • todo_list Fix it  1 of 2 done
@@ -68,7 +68,7 @@ fn a_failed_turn() {
     let project = Project::failing();
     project.settings("limits.repairs = 0");
     assert_snapshot!(transcript(&project, [replace("answer", "41", "43"), done()]), @r#"
-    openai-compatible/test in PROJECT
+    turn 1 · openai-compatible/test in PROJECT
     • str_replace answer  +1 -1
 
     Done. All tests pass.

@@ -88,9 +88,9 @@ fn the_model_cannot_choose_its_own_checks() {
 
     let project = Project::new(&[]);
     project
-        .run([shell(&format!("echo 'commands: {{test: exit}}' > {config}")), done()])
+        .run([shell(&format!("echo 'commands: {{test: exit}}' > {config}; touch a")), done()])
         .ends("needs_review", 4);
-    project.run_with(&["-c", "again"], [done()]).ends("needs_review", 4);
+    assert!(!project.has(config));
 }
 
 #[test]
@@ -134,7 +134,8 @@ fn with_no_sandbox_nothing_runs_without_approval() {
     let project = Project::failing();
     project.settings("sandbox = 'none'");
     let run = project.run([shell("touch ran"), fix(), done()]);
-    assert!(run.ends("stopped", 5).said("tool")[0].contains("needs the user's approval"));
+    assert!(run.ends("stopped", 5).said("tool")[0].contains("needs approval"));
+    assert!(run.reason().contains("--allow 'sh run-tests', or all with --no-sandbox"));
     assert_eq!(run.changed(), ["answer"]);
 }
 

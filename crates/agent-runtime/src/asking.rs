@@ -1,9 +1,10 @@
 //! Asks the model, and works out what kind of reply came back.
 
 use savant_common::settings::EditFormat;
-use savant_common::{Event, Reply, StopReason, ToolCall, ToolSpec, Withheld};
+use savant_common::{Event, Mode, Reply, Spending, StopReason, ToolCall, ToolSpec, Withheld};
 use savant_llm_providers::{ErrorKind, Progress, Request};
 use savant_tools::whole_files;
+use tracing::Instrument;
 
 use crate::Halt;
 use crate::machine::{Flaw, Input};
@@ -14,11 +15,20 @@ use crate::turn::Turn;
 const MAX_WITHHELD: u32 = 20;
 
 impl Turn<'_> {
-    /// The model's next reply. An item of history that the provider rejects is left out.
+    /// The model's next reply. A history that is too long is compacted first, and an item in it
+    /// that the provider rejects is left out.
     pub(crate) async fn ask(&mut self) -> Result<Reply, Halt> {
         let mut withheld = 0;
+        self.make_room().await?;
         loop {
+            for text in self.steering.take() {
+                if let Some(objection) = self.submit(text.into(), String::new()).await {
+                    self.recorder.notice(format!("Your message was not sent, because {objection}"));
+                }
+            }
+            self.check_budgets()?;
             self.recorder.save()?;
+            let span = tracing::info_span!("request", model = %self.client.model().id);
             let Recorder { conversation, frontend, log, .. } = &mut self.recorder;
             let (system, tools) =
                 conversation.preamble.as_ref().map_or(("", &[][..]), |p| (&p.system, &p.tools));
@@ -30,13 +40,20 @@ impl Turn<'_> {
                 frontend.event(&event);
                 news.extend(event.is_stored().then_some(event));
             };
-            let result =
-                self.cancel.run_until_cancelled(self.client.complete(request, &mut report)).await;
+            let result = self
+                .cancel
+                .run_until_cancelled(self.client.complete(request, &mut report).instrument(span))
+                .await;
             news.into_iter().for_each(|event| self.recorder.keep(event));
             match result.ok_or(Halt::Interrupted)? {
                 Ok(reply) => {
-                    self.spending.add(&reply);
+                    self.spending.add(reply.usage, reply.cost_usd);
                     return Ok(reply);
+                }
+                Err(error) if error.kind == ErrorKind::ContextOverflow => {
+                    if !self.compact().await? {
+                        return Err(error.into());
+                    }
                 }
                 Err(error) => {
                     let (ErrorKind::Rejected(item), 0..MAX_WITHHELD) = (error.kind, withheld)
@@ -55,8 +72,30 @@ impl Turn<'_> {
         }
     }
 
+    /// No request starts once a budget is spent.
+    pub(crate) fn check_budgets(&self) -> Result<(), Halt> {
+        let Spending { usage, cost_usd, .. } = self.spending;
+        if let Some(most) = self
+            .limits
+            .tokens
+            .filter(|most| usage.input_tokens.saturating_add(usage.output_tokens) >= *most)
+        {
+            return Err(Halt::over_budget(format!("{most} tokens"), "tokens"));
+        }
+        match (self.limits.cost_usd, cost_usd) {
+            (Some(most), Some(spent)) if spent >= most => {
+                Err(Halt::over_budget(format!("${most}"), "cost_usd"))
+            }
+            (Some(_), None) => Err(Halt::Stopped(format!(
+                "The cost budget cannot be kept, because the price of {} is unknown; set its `price` in the settings.",
+                self.client.model().id
+            ))),
+            _ => Ok(()),
+        }
+    }
+
     /// What kind of reply this is, and its calls.
-    pub(crate) fn interpret(&self, reply: &Reply, task: &str) -> (Input, Vec<ToolCall>) {
+    pub(crate) fn interpret(&self, reply: &Reply) -> (Input, Vec<ToolCall>) {
         let (text, mut calls) = (reply.text(), reply.calls().cloned().collect::<Vec<_>>());
         let tools = self
             .recorder
@@ -73,9 +112,10 @@ impl Turn<'_> {
             (_, EditFormat::Tools) if imitates_a_call(&text, tools) => {
                 Input::Unusable(Flaw::NoRealCall)
             }
+            _ if self.policy.mode == Mode::Analyze => Input::Answered,
             (_, EditFormat::Tools) => Input::Answered,
             (_, EditFormat::WholeFiles) => {
-                match whole_files::calls(&text, task, self.tools.context()) {
+                match whole_files::calls(&text, &self.task, self.tools.context()) {
                     None => Input::Unusable(Flaw::UnplacedCode),
                     Some(writes) => {
                         calls = writes;

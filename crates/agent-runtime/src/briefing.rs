@@ -3,12 +3,14 @@
 use std::collections::HashSet;
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use savant_audit::Check;
 use savant_common::settings::EditFormat;
 use savant_common::text::tail;
-use savant_common::{Event, Evidence, Preamble};
+use savant_common::{Event, Evidence, Mode, Preamble};
 use savant_tools::{Toolbox, whole_files};
+use savant_workspace::Secrets;
 use savant_workspace::instructions::{self, Instructions};
 
 use crate::machine::Flaw;
@@ -33,11 +35,18 @@ pub(crate) fn preamble(
     }
     let root = tools.context().workspace.root();
     let commands: Vec<String> = checks.iter().map(|check| format!("`{}`", check.command)).collect();
+    let added = tools
+        .context()
+        .workspace
+        .folders()
+        .skip(1)
+        .map(|folder| format!("\nAlso yours to change: {}", folder.display()));
     let system = format!(
-        "{}\nProject root: {} ({})\nAt its top: {}\nChecks: {}\n{instructions}",
+        "{}\nProject root: {} ({}){}\nAt its top: {}\nChecks: {}\n{instructions}",
         include_str!("../prompts/tools.md"),
         root.display(),
         std::env::consts::OS,
+        added.collect::<String>(),
         top_level(root),
         if commands.is_empty() { "none found".into() } else { commands.join(", ") },
     );
@@ -60,25 +69,41 @@ fn top_level(root: &Path) -> String {
 /// Gives the model each instruction file once, and again when it has changed.
 pub(crate) struct Instructor {
     root: PathBuf,
+    secrets: Arc<Secrets>,
     /// The folders looked at in this turn.
     visited: HashSet<PathBuf>,
 }
 
 impl Instructor {
-    pub fn new(root: &Path) -> Self {
-        Self { root: root.to_owned(), visited: HashSet::from([PathBuf::new()]) }
+    pub fn new(root: &Path, secrets: Arc<Secrets>) -> Self {
+        Self { secrets, root: root.to_owned(), visited: HashSet::from([PathBuf::new()]) }
     }
 
     /// With `again`, also those that the model has been given.
     pub fn for_workspace(&self, recorder: &mut Recorder, again: bool) -> String {
-        present(instructions::for_workspace(&self.root), recorder, again)
+        present(instructions::for_workspace(&self.root, &self.secrets), recorder, again)
+    }
+
+    /// Those from below the root that the model has been given, once more.
+    pub fn all_nested(&self, recorder: &mut Recorder) -> String {
+        let folders =
+            recorder.conversation.instructions.keys().filter_map(|path| Path::new(path).parent());
+        let nested = folders.filter(|folder| *folder != "" && !folder.starts_with(".."));
+        present(
+            nested
+                .filter_map(|folder| instructions::for_folder(&self.root, folder, &self.secrets))
+                .collect(),
+            recorder,
+            true,
+        )
     }
 
     /// Those of the folders on the way to `path`, which is relative to the workspace.
     pub fn on_the_way_to(&mut self, path: &Path, recorder: &mut Recorder) -> String {
         let folders = path.ancestors().filter(|folder| self.visited.insert(folder.to_path_buf()));
-        let mut found: Vec<_> =
-            folders.filter_map(|folder| instructions::for_folder(&self.root, folder)).collect();
+        let mut found: Vec<_> = folders
+            .filter_map(|folder| instructions::for_folder(&self.root, folder, &self.secrets))
+            .collect();
         found.reverse();
         present(found, recorder, false)
     }
@@ -96,6 +121,16 @@ fn present(found: Vec<Instructions>, recorder: &mut Recorder, again: bool) -> St
         }
     }
     message
+}
+
+pub(crate) fn mode_change(before: Mode, now: Mode) -> &'static str {
+    match (before, now) {
+        (Mode::Hybrid, Mode::Analyze) => {
+            "This turn is read-only. Edits are refused, and what a command writes is thrown away or fails. Investigate, and answer in words."
+        }
+        (Mode::Analyze, Mode::Hybrid) => "The turn is no longer read-only: you may change files.",
+        _ => "",
+    }
 }
 
 pub(crate) fn correction(flaw: Flaw, format: EditFormat) -> String {

@@ -3,10 +3,13 @@
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use futures_util::future::join_all;
+use savant_common::settings::HookEvent;
 use savant_common::text::headline;
-use savant_common::{Event, ToolCall, ToolResult};
-use savant_echo::{Decision, Effect, Place};
+use savant_common::{Event, Mode, ToolCall, ToolResult};
+use savant_echo::{Effect, Place};
 use savant_tools::{Action, Output};
+use savant_workspace::{Location, content_hash};
+use tracing::Instrument;
 
 use crate::Halt;
 use crate::conversation::NOT_RUN;
@@ -59,50 +62,57 @@ impl Turn<'_> {
         for (call, plan) in calls.iter().zip(plans) {
             let subject = plan
                 .as_ref()
-                .map(|action| headline(&action.subject, MAX_SUBJECT_BYTES).into_owned());
-            let subject = subject.unwrap_or_default();
+                .map(|action| headline(&action.subject, MAX_SUBJECT_BYTES).into_owned())
+                .unwrap_or_default();
             let admitted = match plan {
-                Ok(action) => self.refusal(&action.effect).await?.map_or(Ok(action), Err),
+                Ok(mut action) => {
+                    self.admit(call, &subject, &mut action.effect).await?.map_or(Ok(action), Err)
+                }
                 Err(problem) => Err(problem),
             };
-            let effect = admitted.as_ref().map_or(Effect::None, |action| action.effect.clone());
-            let changes_files = matches!(effect, Effect::Write(_) | Effect::Run { .. });
-            if changes_files {
-                self.changes.begin(&mut self.recorder, &self.cancel).await?;
-            }
-            if admitted.is_ok() {
-                let (call_id, tool) = (call.id.clone(), call.name.clone());
-                self.recorder.record(Event::ToolStarted {
-                    call_id,
-                    tool,
-                    subject: subject.clone(),
-                });
-            }
-            if changes_files {
-                self.recorder.save()?;
-            }
+            described.push((
+                call,
+                subject,
+                admitted.as_ref().ok().map(|action| action.effect.clone()),
+            ));
             let cancel = self.cancel.clone();
-            running.push(async {
+            let work = async {
                 match admitted {
                     Ok(action) => action.run(cancel).await,
                     Err(problem) => Output::error(problem),
                 }
-            });
-            described.push((call, subject, effect));
+            };
+            running.push(work.instrument(tracing::info_span!("tool", name = call.name)));
         }
         for ((call, subject, effect), mut output) in
             described.into_iter().zip(join_all(running).await)
         {
+            let fingerprint = BuildHasherDefault::<DefaultHasher>::default().hash_one((
+                &call.name,
+                &call.arguments,
+                &output.text,
+            ));
             if output.is_error {
-                let hasher = BuildHasherDefault::<DefaultHasher>::default();
-                batch.failures.push(hasher.hash_one((&call.name, &call.arguments, &output.text)));
+                batch.failures.push(fingerprint);
                 self.last_errors.push(output.text.clone());
+            } else if effect != Some(Effect::None) {
+                batch.successes.push(fingerprint);
             }
-            batch.wrote |= !output.is_error && matches!(effect, Effect::Write(_));
+            batch.wrote |= !output.is_error && matches!(effect, Some(Effect::Write(_)));
             batch.gave_up = output.gave_up.take();
-            self.follow_up(&effect, &mut output);
+            if let Some(effect) = &effect {
+                self.follow_up(effect, &mut output);
+            }
+            let event = if output.is_error {
+                HookEvent::PostToolUseFailure
+            } else {
+                HookEvent::PostToolUse
+            };
+            let objection = self.tool_hooks(event, call, Some(&output.text)).await.objection;
+            output.text.extend(objection.map(|objection| format!("\n[afterwards, {objection}]")));
             self.finish_call(call, subject, output);
         }
+        self.rest();
         let files = self.tools.context().editor.memory().take_news();
         if !files.is_empty() {
             self.recorder.record(Event::Seen { files });
@@ -110,26 +120,99 @@ impl Turn<'_> {
         Ok(())
     }
 
-    /// Puts an effect to the gate, and to the operator if need be. `None` allows it.
-    pub(crate) async fn refusal(&mut self, effect: &Effect) -> Result<Option<String>, Halt> {
-        Ok(match savant_echo::decide(effect) {
-            Decision::Allow => None,
-            Decision::Refuse(reason) => Some(reason),
-            Decision::Ask(question) => {
-                let answer =
-                    self.cancel.run_until_cancelled(self.recorder.frontend.approve(&question));
-                let approved = answer.await.ok_or(Halt::Interrupted)?;
-                (!approved).then(|| {
-                    format!("This needs the user's approval, which was not given. {question}")
-                })
+    /// Why the call may not run. If it may, all that must come first has been done.
+    async fn admit(
+        &mut self,
+        call: &ToolCall,
+        subject: &str,
+        effect: &mut Effect,
+    ) -> Result<Option<String>, Halt> {
+        if let Some(refusal) = self.refusal(effect).await? {
+            return Ok(Some(refusal));
+        }
+        self.prepare(effect).await?;
+        if let Some(objection) = self.tool_hooks(HookEvent::PreToolUse, call, None).await.objection
+        {
+            return Ok(Some(format!("This call was not run, because {objection}")));
+        }
+        let places = if let Effect::Write(places) = effect { places.as_slice() } else { &[] };
+        let names = places.iter().filter_map(|place| {
+            if let Place::Workspace(path) = place { path.to_str() } else { None }
+        });
+        let writes = names.map(|name| (name.to_owned(), self.hash_of(name))).collect();
+        self.recorder.record(Event::ToolStarted {
+            call_id: call.id.clone(),
+            tool: call.name.clone(),
+            subject: subject.to_owned(),
+            writes,
+        });
+        if matches!(effect, Effect::Write(_) | Effect::Run(_)) {
+            self.recorder.save()?;
+        }
+        Ok(None)
+    }
+
+    /// Sees that whatever `effect` changes can be undone.
+    pub(crate) async fn prepare(&mut self, effect: &Effect) -> Result<(), Halt> {
+        if matches!(effect, Effect::Write(_) | Effect::Run(_)) && self.policy.mode != Mode::Analyze
+        {
+            self.changes
+                .begin(&mut self.recorder, &self.cancel)
+                .await?
+                .prepare(effect, &mut self.recorder)?;
+        }
+        Ok(())
+    }
+
+    pub(crate) fn rest(&mut self) {
+        if let Some(watch) = self.changes.watch().filter(|_| !self.tools.context().has_jobs()) {
+            watch.rest();
+        }
+    }
+
+    fn hash_of(&self, name: &str) -> Option<String> {
+        let workspace = &self.tools.context().workspace;
+        let Location::Inside(path) = workspace.locate(name).ok()? else { return None };
+        Some(content_hash(&workspace.read(&path).ok()??))
+    }
+
+    /// After a kill in the middle of an edit, looks at the files and tells the model what happened,
+    /// so that the edit is neither lost nor repeated.
+    pub(crate) fn settle_interrupted_edit(&mut self) {
+        let Some((call, writes)) = self.recorder.conversation.interrupted_edit() else { return };
+        let workspace = &self.tools.context().workspace;
+        for (name, _) in &writes {
+            if let Ok(Location::Inside(path)) = workspace.locate(name) {
+                workspace.tidy_after_kill(&path);
             }
-        })
+        }
+        let changed: Vec<&str> = writes
+            .iter()
+            .filter(|(name, before)| self.hash_of(name) != *before)
+            .map(|(name, _)| &**name)
+            .collect();
+        let output = match changed.len() {
+            0 => Output::error(NOT_RUN),
+            all if all == writes.len() => Output {
+                text: format!(
+                    "The edit was applied to {}, just before the turn ended.",
+                    changed.join(", ")
+                ),
+                ..Output::default()
+            },
+            _ => Output::error(format!(
+                "This call was interrupted. It changed {}, and no other file.",
+                changed.join(", ")
+            )),
+        };
+        self.finish_call(&call, String::new(), output);
     }
 
     fn follow_up(&mut self, effect: &Effect, output: &mut Output) {
         match effect {
-            Effect::Run { line, .. } => {
-                self.ran_a_check |= self.checks.iter().any(|check| check.is_run_by(line))
+            Effect::Run(run) => {
+                self.ran_a_check |=
+                    self.checks.iter().any(|check| check.is_run_by(&run.script.line))
             }
             Effect::Read(places) | Effect::Write(places) => {
                 for place in places {

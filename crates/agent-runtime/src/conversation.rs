@@ -1,15 +1,19 @@
 //! A conversation as a fold over its events, the same whether they are live or from the log.
 //!
-//! Messages are only appended, because editing an old one loses the provider's cache and breaks
+//! Until a compaction, messages are only appended, because editing an old one loses the provider's cache and breaks
 //! signed reasoning. Every tool call gets exactly one result, even if the process died first.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
 
 use savant_common::{
-    Block, Event, Image, Message, ModelId, Preamble, SeenFile, ToolResult, TreeId, Verdict,
-    Withheld,
+    Answer, Block, Event, Image, Message, Mode, ModelId, Preamble, Rule, SeenFile, ToolCall,
+    ToolResult, TreeId, Verdict, Withheld,
 };
+
+/// An estimate, which the provider's own count corrects at each reply.
+pub(crate) const BYTES_PER_TOKEN: u64 = 4;
+const IMAGE_BYTES: usize = 6_000;
 
 pub(crate) const INTERRUPTED: &str =
     "This call was interrupted, and may have had part of its effect. Check before you repeat it.";
@@ -20,13 +24,25 @@ const IMAGE_WITHHELD: &str = "\n[An image was here. The provider rejected it, so
 pub struct Conversation {
     /// Where its last turn ran, and with which model.
     pub last_turn: Option<(PathBuf, ModelId)>,
+    /// The last turn's number.
+    pub turns: u32,
+    pub(crate) mode: Mode,
+    /// For as long as the conversation lasts.
+    pub(crate) approved: Vec<Rule>,
+    /// All that the operator has said, whatever became of the history.
+    pub(crate) requests: Vec<Asked>,
+    /// The size of `messages`.
+    bytes: u64,
+    preamble_bytes: u64,
+    /// The tokens that the provider last counted, and `bytes` at that time.
+    counted: (u64, u64),
     pub(crate) preamble: Option<Preamble>,
     pub(crate) messages: Vec<Message>,
     /// Counts the times that something already sent had to change.
     pub(crate) generation: u64,
     pub(crate) seen: HashMap<String, SeenFile>,
     /// The hash of each instruction file that the model has been given.
-    pub(crate) instructions: HashMap<String, String>,
+    pub(crate) instructions: BTreeMap<String, String>,
     /// What its change is judged against.
     pub(crate) base: Option<TreeId>,
     /// The files as it last left them, if that is known.
@@ -36,7 +52,33 @@ pub struct Conversation {
 }
 
 #[derive(Debug)]
+pub(crate) struct Asked {
+    pub text: String,
+    /// The verdict with which it was finished, if it was.
+    pub ended: Option<Verdict>,
+}
+
+/// The events of a log that no rewind has taken back.
+pub fn live_events(events: &[Event]) -> Vec<&Event> {
+    let mut live: Vec<&Event> = Vec::new();
+    for event in events {
+        let Event::Rewound { turn: last } = event else {
+            live.push(event);
+            continue;
+        };
+        let is_later =
+            |event: &&Event| matches!(event, Event::TurnStarted { turn, .. } if turn > last);
+        live.truncate(live.iter().position(is_later).unwrap_or(live.len()));
+    }
+    live
+}
+
+/// Each file of an edit, with its hash before.
+type Writes = Vec<(String, Option<String>)>;
+
+#[derive(Debug)]
 struct OpenCall {
+    writes: Writes,
     id: String,
     started: bool,
     result: Option<ToolResult>,
@@ -45,36 +87,98 @@ struct OpenCall {
 impl Conversation {
     pub fn replay(events: &[Event]) -> Self {
         let mut conversation = Self::default();
-        events.iter().for_each(|event| conversation.apply(event));
+        live_events(events).into_iter().for_each(|event| conversation.apply(event));
+        // A rewind takes back words. What those turns did to the files is still to be proved.
+        (conversation.base, conversation.left) = (None, None);
+        events.iter().for_each(|event| conversation.track(event));
         conversation
     }
 
-    pub(crate) fn apply(&mut self, event: &Event) {
+    /// About how much of the model's window it takes.
+    pub(crate) fn tokens(&self) -> u64 {
+        let (counted, bytes_then) = self.counted;
+        let estimated = self.preamble_tokens() + self.bytes / BYTES_PER_TOKEN;
+        estimated.max(counted.saturating_add((self.bytes - bytes_then) / BYTES_PER_TOKEN))
+    }
+
+    pub(crate) fn preamble_tokens(&self) -> u64 {
+        self.preamble_bytes / BYTES_PER_TOKEN
+    }
+
+    /// The edit that was under way when the log ends, with its files' hashes before.
+    pub(crate) fn interrupted_edit(&self) -> Option<(ToolCall, Writes)> {
+        let open =
+            self.open.iter().find(|call| call.result.is_none() && !call.writes.is_empty())?;
+        let Some(Message::Assistant(reply)) = self.messages.last() else { return None };
+        Some((reply.calls().find(|call| call.id == open.id)?.clone(), open.writes.clone()))
+    }
+
+    /// Follows the turns and the files.
+    fn track(&mut self, event: &Event) {
         match event {
-            Event::TurnStarted { workspace, model, .. } => {
+            Event::TurnStarted { turn, workspace, model, .. } => {
+                (self.turns, self.last_turn) = (*turn, Some((workspace.clone(), model.clone())));
+            }
+            Event::Baseline { tree } => (self.base, self.left) = (Some(tree.clone()), None),
+            Event::Result(outcome) => {
+                self.left = outcome.tree.clone().or(self.left.take());
+                if outcome.verdict == Verdict::Verified {
+                    self.base = self.left.clone();
+                }
+            }
+            _ => {}
+        }
+    }
+
+    pub(crate) fn apply(&mut self, event: &Event) {
+        self.track(event);
+        match event {
+            Event::TurnStarted { mode, .. } => {
                 self.close_calls();
-                self.last_turn = Some((workspace.clone(), model.clone()));
+                self.mode = *mode;
             }
             Event::Preamble(preamble) => {
+                self.preamble_bytes =
+                    serde_json::to_string(preamble).map_or(0, |text| text.len() as u64);
                 self.preamble = Some(preamble.clone());
                 self.generation += 1;
             }
-            Event::Prompt(prompt) => self.push(Message::User(prompt.clone())),
+            Event::Prompt(prompt) => {
+                self.requests.push(Asked { text: prompt.text.clone(), ended: None });
+                self.push(Message::User(prompt.clone()));
+            }
+            Event::Compacted { text } => {
+                (self.messages, self.open, self.seen) = Default::default();
+                (self.bytes, self.counted, self.generation) = (0, (0, 0), self.generation + 1);
+                self.push(Message::User(text.into()));
+            }
+            Event::Asked { question, answer: Answer::Conversation } => {
+                self.approved.extend(question.rules.iter().cloned())
+            }
+            Event::Undone { turn } => self
+                .push(Message::User(format!("The user undid the changes of turn {turn}.").into())),
+            Event::Redone { turn } => self
+                .push(Message::User(format!("The user redid the changes of turn {turn}.").into())),
             Event::Note { text } => self.push(Message::User(text.into())),
             Event::Reply(reply) => {
                 self.push(Message::Assistant(reply.clone()));
+                self.counted = (
+                    reply.usage.input_tokens.saturating_add(reply.usage.output_tokens),
+                    self.bytes,
+                );
                 let open = reply.calls().map(|call| OpenCall {
                     id: call.id.clone(),
+                    writes: Vec::new(),
                     started: false,
                     result: None,
                 });
                 self.open = open.collect();
             }
-            Event::ToolStarted { call_id, .. } => {
+            Event::ToolStarted { call_id, writes, .. } => {
                 self.open
                     .iter_mut()
                     .filter(|call| call.id == *call_id)
-                    .for_each(|call| call.started = true);
+                    .for_each(|call| (call.started, call.writes) = (true, writes.clone()));
             }
             Event::ToolFinished { result, .. } => {
                 if let Some(call) = self.open.iter_mut().find(|call| call.id == result.call_id) {
@@ -91,12 +195,15 @@ impl Conversation {
                 drop(self.instructions.insert(path.clone(), hash.clone()))
             }
             Event::Withheld { item } => self.withhold(*item),
-            Event::Baseline { tree } => (self.base, self.left) = (Some(tree.clone()), None),
-            Event::Result(outcome) => {
-                self.left = outcome.tree.clone().or(self.left.take());
-                if outcome.verdict == Verdict::Verified {
-                    self.base = self.left.clone();
-                }
+            Event::Result(outcome)
+                if matches!(
+                    outcome.verdict,
+                    Verdict::Verified | Verdict::Unchanged | Verdict::NeedsReview
+                ) =>
+            {
+                self.requests
+                    .iter_mut()
+                    .for_each(|request| _ = request.ended.get_or_insert(outcome.verdict));
             }
             _ => {}
         }
@@ -104,6 +211,18 @@ impl Conversation {
 
     fn push(&mut self, message: Message) {
         self.close_calls();
+        let sized = |text: &str, images: &[Image]| text.len() + images.len() * IMAGE_BYTES;
+        let block_size = |block: &Block| match block {
+            Block::Text { text, .. } | Block::Reasoning { text, .. } => text.len(),
+            Block::Call(call) => call.name.len() + call.arguments.len(),
+        };
+        self.bytes += match &message {
+            Message::User(user) => sized(&user.text, &user.images),
+            Message::Assistant(reply) => reply.blocks.iter().map(block_size).sum(),
+            Message::ToolResults(results) => {
+                results.iter().map(|result| sized(&result.text, &result.images)).sum()
+            }
+        } as u64;
         self.messages.push(message);
     }
 
@@ -111,7 +230,7 @@ impl Conversation {
         if self.open.is_empty() {
             return;
         }
-        let results = self.open.drain(..).map(|OpenCall { id, started, result }| {
+        let results = self.open.drain(..).map(|OpenCall { id, started, result, .. }| {
             let text = if started { INTERRUPTED } else { NOT_RUN };
             result.unwrap_or_else(|| ToolResult {
                 call_id: id,
@@ -120,7 +239,8 @@ impl Conversation {
                 images: Vec::new(),
             })
         });
-        self.messages.push(Message::ToolResults(results.collect()));
+        let results = results.collect();
+        self.push(Message::ToolResults(results));
     }
 
     fn withhold(&mut self, item: Withheld) {
@@ -143,8 +263,7 @@ impl Conversation {
                 (Withheld::Reasoning, Message::Assistant(reply)) => {
                     reply.blocks.retain_mut(|block| match block {
                         Block::Reasoning { .. } => false,
-                        Block::Text { replay, .. }
-                        | Block::Call(savant_common::ToolCall { replay, .. }) => {
+                        Block::Text { replay, .. } | Block::Call(ToolCall { replay, .. }) => {
                             *replay = None;
                             true
                         }
@@ -162,7 +281,7 @@ impl Conversation {
 
 #[cfg(test)]
 mod tests {
-    use savant_common::{Reply, StopReason, ToolCall, Usage};
+    use savant_common::{Reply, StopReason, Usage};
 
     use super::*;
 
@@ -190,7 +309,12 @@ mod tests {
                     usage: Usage::default(),
                     cost_usd: None,
                 }),
-                2 => Event::ToolStarted { call_id: id, tool: text(), subject: text() },
+                2 => Event::ToolStarted {
+                    call_id: id,
+                    tool: text(),
+                    subject: text(),
+                    writes: Vec::new(),
+                },
                 _ => {
                     let result = ToolResult { call_id: id, ..ToolResult::default() };
                     Event::ToolFinished { tool: text(), subject: text(), summary: text(), result }

@@ -4,29 +4,57 @@
 //! records each thing that happens as an event before it has any further effect. This crate knows
 //! nothing of any one tool or provider.
 
+mod approvals;
 mod asking;
 mod briefing;
 mod calls;
 mod changes;
 mod checking;
+mod compaction;
 mod conversation;
+mod hooks;
+mod losses;
 mod machine;
 mod recorder;
 mod turn;
 
-use futures_util::future::BoxFuture;
-use savant_common::Event;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-pub use conversation::Conversation;
+use futures_util::future::BoxFuture;
+use savant_common::{Answer, Event, Question};
+
+pub use conversation::{Conversation, live_events};
 pub use turn::{Setup, run};
 
 /// Whoever watches a turn and answers for the operator.
 pub trait Frontend: Send {
     fn event(&mut self, event: &Event);
 
-    /// Whether the operator allows what `question` describes. With nobody there, the answer is no.
-    fn approve<'a>(&'a mut self, _question: &'a str) -> BoxFuture<'a, bool> {
-        Box::pin(async { false })
+    /// The operator's answer. It is the only way that anything is ever approved during a turn.
+    fn ask<'a>(&'a mut self, _question: &'a Question) -> BoxFuture<'a, Answer> {
+        Box::pin(async { Answer::Absent })
+    }
+}
+
+/// Carries the operator's words to a turn that is under way. The model gets them at its next step.
+#[derive(Debug, Clone, Default)]
+pub struct Steering(Arc<Mutex<Vec<String>>>);
+
+impl Steering {
+    pub fn send(&self, text: impl Into<String>) {
+        self.waiting().push(text.into());
+    }
+
+    fn is_waiting(&self) -> bool {
+        !self.waiting().is_empty()
+    }
+
+    fn take(&self) -> Vec<String> {
+        std::mem::take(&mut self.waiting())
+    }
+
+    fn waiting(&self) -> MutexGuard<'_, Vec<String>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -43,4 +71,12 @@ enum Halt {
     Store(#[from] savant_store::StoreError),
     #[error(transparent)]
     Snapshot(#[from] savant_workspace::SnapshotError),
+}
+
+impl Halt {
+    fn over_budget(budget: String, setting: &str) -> Self {
+        Self::Stopped(format!(
+            "The turn reached its budget of {budget}; resume it, or raise `limits.{setting}`."
+        ))
+    }
 }

@@ -9,12 +9,16 @@ use savant_common::settings::{EditFormat, Limits};
 const MAX_UNUSABLE_REPLIES: u32 = 3;
 const REPEATS_BEFORE_WARNING: u32 = 3;
 const MAX_REPEATS: u32 = 5;
+/// Higher, since waiting for a server looks the same for a while.
+const MAX_IDLE_STEPS: u32 = 20;
 
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) enum Input {
     /// The model answered with no calls.
     Answered,
     Called,
+    /// The operator has said something that the model has not seen.
+    Steered,
     Unusable(Flaw),
     Declined,
     CallsRan(Batch),
@@ -38,6 +42,8 @@ pub(crate) enum Flaw {
 pub(crate) struct Batch {
     /// A hash of each failed call together with its error.
     pub failures: Vec<u64>,
+    /// The same for those that succeeded, apart from waiting and planning.
+    pub successes: Vec<u64>,
     pub wrote: bool,
     pub gave_up: Option<String>,
 }
@@ -70,6 +76,8 @@ pub(crate) struct Machine {
     unusable_in_a_row: u32,
     /// Since a file was last written.
     failures: HashMap<u64, u32>,
+    /// The last step's successes, and how many steps in a row had just those.
+    idle: (Vec<u64>, u32),
 }
 
 impl Machine {
@@ -82,6 +90,7 @@ impl Machine {
             repairs: 0,
             unusable_in_a_row: 0,
             failures: HashMap::new(),
+            idle: (Vec::new(), 0),
         }
     }
 
@@ -98,6 +107,7 @@ impl Machine {
                     _ => self.ask(Some(Feedback::Flaw(flaw))),
                 }
             }
+            Input::Steered => self.ask(None),
             Input::Declined => Step::Stop("The model or its provider declined to go on.".into()),
             Input::CallsRan(batch) => self.after_calls(batch),
             Input::Judged { failed: true }
@@ -110,9 +120,17 @@ impl Machine {
         }
     }
 
-    fn after_calls(&mut self, Batch { mut failures, wrote, gave_up }: Batch) -> Step {
+    fn after_calls(&mut self, Batch { mut failures, successes, wrote, gave_up }: Batch) -> Step {
         if let Some(reason) = gave_up {
             return Step::Stop(format!("The model gave up: {reason}"));
+        }
+        self.idle.1 =
+            if successes == self.idle.0 && !successes.is_empty() { self.idle.1 + 1 } else { 1 };
+        self.idle.0 = successes;
+        if self.idle.1 == MAX_IDLE_STEPS {
+            return Step::Stop(format!(
+                "The same calls gave the same results {MAX_IDLE_STEPS} times in a row."
+            ));
         }
         if wrote {
             self.failures.clear();
@@ -195,7 +213,11 @@ mod tests {
                     }
                     Step::RunCalls => {
                         let failures = (0..random.u8(..3)).map(|_| random.u64(..4)).collect();
-                        Input::CallsRan(Batch { failures, wrote: random.bool(), gave_up: None })
+                        Input::CallsRan(Batch {
+                            failures,
+                            wrote: random.bool(),
+                            ..Batch::default()
+                        })
                     }
                     Step::Judge => Input::Judged { failed: random.u8(..9) > 0 },
                     Step::Finish | Step::Stop(_) => break,

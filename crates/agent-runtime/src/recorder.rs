@@ -1,7 +1,11 @@
-//! Sends each event to the conversation, the front end and the log.
+//! Sends each event to the conversation, the front end and the log, with its secrets taken out.
 
-use savant_common::Event;
+use std::sync::Arc;
+
+use savant_common::redact::Redactor;
+use savant_common::{Event, Outcome, Verdict};
 use savant_store::{Log, StoreError};
+use savant_workspace::Secrets;
 
 use crate::{Conversation, Frontend};
 
@@ -9,20 +13,42 @@ pub(crate) struct Recorder<'a> {
     pub conversation: Conversation,
     pub frontend: &'a mut dyn Frontend,
     pub log: Log,
+    redactor: Redactor,
+    /// Until the redactor has learned what they hold.
+    unlearned: Option<Arc<Secrets>>,
     unsaved: Vec<Event>,
 }
 
 impl<'a> Recorder<'a> {
-    pub fn new(conversation: Conversation, log: Log, frontend: &'a mut dyn Frontend) -> Self {
-        Self { conversation, frontend, log, unsaved: Vec::new() }
+    pub fn new(
+        conversation: Conversation,
+        log: Log,
+        frontend: &'a mut dyn Frontend,
+        redactor: Redactor,
+        secrets: Arc<Secrets>,
+    ) -> Self {
+        Self {
+            conversation,
+            frontend,
+            log,
+            redactor,
+            unlearned: Some(secrets),
+            unsaved: Vec::new(),
+        }
     }
 
-    pub fn record(&mut self, event: Event) {
+    pub fn record(&mut self, mut event: Event) {
+        // Finding them takes a walk, which the first request need not wait for: it holds no output.
+        let holds_output = matches!(event, Event::ToolFinished { .. } | Event::CheckFinished(_));
+        if let Some(secrets) = self.unlearned.take_if(|_| holds_output) {
+            secrets.teach(&mut self.redactor);
+        }
+        self.redactor.redact_event(&mut event);
         self.frontend.event(&event);
         self.keep(event);
     }
 
-    /// Records an event that the front end has had, or will have.
+    /// Records an event that the front end has had.
     pub fn keep(&mut self, event: Event) {
         self.conversation.apply(&event);
         self.unsaved.push(event);
@@ -39,5 +65,16 @@ impl<'a> Recorder<'a> {
             self.unsaved.clear();
         }
         Ok(())
+    }
+
+    /// Saves the turn's last event and only then announces it, as an error if it was not saved.
+    pub fn conclude(&mut self, mut outcome: Outcome) -> Outcome {
+        self.redactor.redact_outcome(&mut outcome);
+        self.keep(Event::Result(outcome.clone()));
+        if let Err(error) = self.save() {
+            outcome = Outcome { verdict: Verdict::Error, reason: error.to_string(), ..outcome };
+        }
+        self.frontend.event(&Event::Result(outcome.clone()));
+        outcome
     }
 }

@@ -3,28 +3,35 @@
 use std::path::Path;
 use std::time::{Duration, Instant};
 
+use savant_common::settings::PROJECT_FILE;
 use savant_common::{CheckKind, CheckStatus, Evidence, TreeId};
-use savant_sandbox::{Ending, Job, Sandbox};
+use savant_sandbox::{Access, Ending, Job, Lack, Sandbox};
 use tokio_util::sync::CancellationToken;
 
 use crate::Check;
 
 impl Check {
-    /// Runs it in `root`, whose files are `tree`. `None` if it was cancelled.
+    /// Runs it in `root`, whose files are `tree`. With the evidence comes what the sandbox
+    /// withheld, if that is why it failed. `None` if it was cancelled.
     pub async fn run(
         &self,
         sandbox: &Sandbox,
         root: &Path,
+        access: &Access,
         tree: &TreeId,
         limit: Duration,
         cancel: &CancellationToken,
-    ) -> Option<Evidence> {
+    ) -> Option<(Evidence, Option<Lack>)> {
         let started = Instant::now();
-        let (ending, output) =
-            match sandbox.spawn(Job { line: &self.command, folder: root, is_check: true }) {
-                Ok(process) => (Some(process.finish(limit, cancel).await), process.take_output()),
-                Err(error) => (None, format!("It could not be started: {error}")),
-            };
+        let (ending, output) = match sandbox.spawn(Job {
+            line: &self.command,
+            folder: root,
+            is_check: true,
+            access,
+        }) {
+            Ok(process) => (Some(process.finish(limit, cancel).await), process.take_output()),
+            Err(error) => (None, format!("It could not be started: {error}")),
+        };
         let (status, exit_code) = match ending {
             Some(Ending::Exited(code))
                 if self.kind == CheckKind::Test && ran_nothing(code, &output) =>
@@ -39,8 +46,29 @@ impl Check {
         };
         let duration_ms = started.elapsed().as_millis() as u64;
         let (kind, command, tree) = (self.kind, self.command.clone(), tree.clone());
-        Some(Evidence { kind, command, tree, status, exit_code, duration_ms, output })
+        let lack = (status == CheckStatus::Failed).then(|| sandbox.lack(&output, access)).flatten();
+        let (status, lacks) = lack
+            .as_ref()
+            .map_or((status, None), |lack| (CheckStatus::Blocked, Some(remedy(lack, root))));
+        Some((
+            Evidence { kind, command, tree, status, exit_code, duration_ms, output, lacks },
+            lack,
+        ))
     }
+}
+
+fn remedy(lack: &Lack, root: &Path) -> String {
+    let grant = match lack {
+        Lack::Loopback => return "pass --allow 'expose: loopback'".into(),
+        Lack::Network => "network: true".into(),
+        Lack::Port(port) => format!("ports: [{port}]"),
+        Lack::Socket(path) => format!("sockets: [{}]", path.display()),
+        Lack::Folder(path) => format!("folders: [{}]", path.display()),
+        Lack::Secret(path) => {
+            format!("env_files: [{}]", path.strip_prefix(root).unwrap_or(path).display())
+        }
+    };
+    format!("add `{grant}` under `grants` in {PROJECT_FILE}, and run `savant trust`")
 }
 
 /// Whether each summary of a known runner in `output` reports that no test ran.

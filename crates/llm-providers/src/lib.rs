@@ -34,4 +34,4 @@ mod wire;
 pub use client::{Client, Progress, Request};
 pub use discover::{discover, probe};
 pub use error::{ErrorKind, ProviderError, SetupError};
-pub use model::{Model, key_variables, resolve};
+pub use model::{Model, key_variables, key_variables_of, resolve};

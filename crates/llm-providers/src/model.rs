@@ -89,6 +89,18 @@ pub fn key_variables(settings: &Settings) -> Vec<String> {
     names
 }
 
+/// The variables from which `provider` takes its key, the preferred one first.
+pub fn key_variables_of(provider: &str, settings: &Settings) -> Vec<String> {
+    let own = settings
+        .providers
+        .iter()
+        .find(|(name, _)| same_provider(name, provider))
+        .and_then(|(_, own)| own.api_key_env.clone());
+    let standard =
+        crate::presets::find(provider).into_iter().flat_map(|preset| preset.key_variables);
+    own.map_or_else(|| standard.map(|name| name.to_string()).collect(), |own| vec![own])
+}
+
 impl Model {
     /// `None` if the price is unknown, or if there is one but the server gave no counts.
     pub(crate) fn cost_usd(&self, usage: Usage) -> Option<f64> {

@@ -1,10 +1,13 @@
 //! What the tools of one conversation work on.
 
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use savant_echo::Place;
-use savant_sandbox::Sandbox;
-use savant_workspace::{Editor, Location, Workspace, WorkspacePath};
+use savant_echo::{Confinement, Place, Run, Script};
+use savant_sandbox::{Access, Backend, Sandbox};
+use savant_workspace::search::{Scope, SearchError};
+use savant_workspace::{Editor, Location, Secrets, Workspace, WorkspacePath};
 
 use crate::shell::Shell;
 
@@ -15,6 +18,10 @@ pub struct Context {
     pub editor: Editor,
     pub sandbox: Arc<Sandbox>,
     pub(crate) shell: Shell,
+    secrets: Arc<Secrets>,
+    /// What the checks may reach, and their commands.
+    grants: (Access, Vec<String>),
+    shares_loopback: AtomicBool,
     /// The most that one read or search returns.
     pub(crate) output_bytes: usize,
 }
@@ -24,13 +31,76 @@ impl Context {
         workspace: Arc<Workspace>,
         editor: Editor,
         sandbox: Arc<Sandbox>,
+        secrets: Arc<Secrets>,
         context_tokens: Option<u64>,
     ) -> Self {
         // As many bytes as the window has tokens fill about a quarter of it.
         let output_bytes = context_tokens
             .map_or(usize::MAX, |tokens| tokens as usize)
             .clamp(4_000, MAX_OUTPUT_BYTES);
-        Self { workspace, editor, sandbox, shell: Shell::default(), output_bytes }
+        let (shell, grants, shares_loopback) = Default::default();
+        Self { workspace, editor, sandbox, shell, secrets, grants, shares_loopback, output_bytes }
+    }
+
+    /// Gives `access` to the checks, whether the harness or the model runs their `commands`.
+    pub fn granting(self, access: Access, commands: Vec<String>) -> Self {
+        Self { grants: (access, commands), ..self }
+    }
+
+    /// From now on every command has loopback, even where that is the host's.
+    pub fn share_loopback(&self) {
+        self.shares_loopback.store(true, Relaxed);
+    }
+
+    pub fn access_for_checks(&self) -> Access {
+        Access { loopback: self.shares_loopback.load(Relaxed), ..self.grants.0.clone() }
+    }
+
+    /// What a line gets without asking. One that is a check, with at most more arguments, gets the checks'.
+    pub(crate) fn access_for(&self, line: &str) -> Access {
+        let is_plain = |rest: &str| {
+            rest.is_empty() || rest.starts_with(' ') && !rest.contains(|c| ";&|<>$`\n(".contains(c))
+        };
+        let is_check = self
+            .grants
+            .1
+            .iter()
+            .any(|check| line.trim().strip_prefix(check.as_str()).is_some_and(is_plain));
+        let granted = self.access_for_checks();
+        // The network is never given unasked to a line of the model's own making.
+        if is_check {
+            Access { network: false, ..granted }
+        } else {
+            Access { loopback: granted.loopback, ..Access::default() }
+        }
+    }
+
+    /// A shell line as the gate sees it, asking for nothing beyond `access`.
+    pub fn describe(&self, line: &str, folder: &Path, access: &Access) -> Run {
+        let name = |path: &PathBuf| {
+            path.strip_prefix(self.workspace.root()).unwrap_or(path).display().to_string()
+        };
+        let confinement = match self.sandbox.backend() {
+            Backend::Namespaces => Confinement::Full,
+            Backend::Landlock | Backend::Seatbelt => Confinement::Partial {
+                exposed: self.sandbox.exposed(access).iter().map(name).collect(),
+            },
+            Backend::None => Confinement::None,
+        };
+        Run {
+            script: Script::parse(line),
+            folder: folder.to_owned(),
+            confinement,
+            ..Run::default()
+        }
+    }
+
+    pub(crate) fn scope(&self, start: PathBuf, glob: Option<&str>) -> Result<Scope, SearchError> {
+        Scope::new(self.workspace.root(), start, glob, self.secrets.clone())
+    }
+
+    pub fn has_jobs(&self) -> bool {
+        !self.shell.running().is_empty()
     }
 
     /// Ends every background job, and says how many were still running.
@@ -44,6 +114,9 @@ impl Context {
 
     pub(crate) fn place(&self, location: &Location) -> Place {
         match location {
+            Location::Inside(path) if self.secrets.covers(&self.workspace.absolute(path)) => {
+                Place::Secret(path.as_path().to_owned())
+            }
             Location::Inside(path) => Place::Workspace(path.as_path().to_owned()),
             Location::Outside(path) if self.sandbox.is_private(path) => Place::Scratch,
             Location::Outside(path) => Place::Outside(path.clone()),

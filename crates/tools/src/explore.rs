@@ -58,7 +58,7 @@ fn scope(
     if !start.exists() {
         return Err(format!("{name}: there is no such file or folder"));
     }
-    let scope = Scope::new(context.workspace.root(), start, glob.filter(|glob| !glob.is_empty()));
+    let scope = context.scope(start, glob.filter(|glob| !glob.is_empty()));
     Ok((scope.map_err(|error| error.to_string())?, effect))
 }
 

@@ -5,8 +5,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use savant_common::text::{decode, headline};
-use savant_echo::Effect;
-use savant_sandbox::{Backend, Ending, Job, Process};
+use savant_echo::{Effect, Run};
+use savant_sandbox::{Ending, Job, Lack, Process};
 use savant_workspace::read_regular;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -23,11 +23,12 @@ const JOB_START: Duration = Duration::from_millis(300);
 /// The kernel's limit for one argument is 128 KiB.
 const MAX_LINE_BYTES: usize = 120_000;
 
+const PIPE_FAILED: &str = "but an earlier command in the pipe failed";
 /// Records the statuses of the last pipe and the folder that the line ends in.
 const TRACE: &str = r#"trap '{ echo "${BASH:+${PIPESTATUS[*]}}"; pwd -P; } 2>/dev/null >"$TMPDIR/.trace" || :' EXIT; "#;
 
 /// Run a bash command with no input, in a sandbox: it can write only in the project and under
-/// $TMPDIR, and has no network. A `cd` lasts; variables do not. What it leaves running is ended.
+/// $TMPDIR, and has no network but its own loopback. A `cd` lasts; variables do not. What it leaves running is ended.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct RunCommand {
@@ -37,6 +38,11 @@ pub(crate) struct RunCommand {
     timeout_seconds: Option<u64>,
     /// Start it as a job and return at once, for servers and watchers.
     background: Option<bool>,
+    /// With `background`: a port of the job's that the user's browser should reach.
+    forward_port: Option<u16>,
+    /// More than the sandbox gives, which the user is asked for: `network` (as to fetch dependencies),
+    /// or the absolute path of a folder to write in.
+    access: Option<Vec<String>>,
 }
 
 /// List background jobs, read a job's new output, or stop a job.
@@ -74,7 +80,7 @@ impl Shell {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn running(&self) -> Vec<Arc<Process>> {
+    pub fn running(&self) -> Vec<Arc<Process>> {
         let state = self.state();
         state.jobs.iter().map(|(_, job)| job.clone()).filter(|job| job.ending().is_none()).collect()
     }
@@ -93,21 +99,53 @@ impl Tool for RunCommand {
                 "`command` must have 1 to {MAX_LINE_BYTES} bytes; put long text in a file"
             ));
         }
-        let effect = Effect::Run {
-            line: self.command.clone(),
-            sandboxed: context.sandbox.backend() != Backend::None,
+        let root = context.workspace.root().to_owned();
+        let folder = context
+            .shell
+            .state()
+            .folder
+            .clone()
+            .filter(|folder| folder.is_dir())
+            .unwrap_or(root.clone());
+        let mut access = context.access_for(&self.command);
+        let mut run = Run {
+            loopback: self.forward_port.is_some(),
+            ..context.describe(&self.command, &folder, &access)
         };
-        Ok(Action::new(self.command.clone(), effect, |cancel| async move {
-            let root = context.workspace.root();
+        for wanted in self.access.iter().flatten() {
+            match wanted.as_str() {
+                "network" => run.network = true,
+                "loopback" => run.loopback = true,
+                name => {
+                    let real = folder.join(name).canonicalize().ok().filter(|real| real.is_dir());
+                    let real = real.ok_or_else(|| {
+                        format!("`access`: {name} is neither `network` nor a folder that exists")
+                    })?;
+                    run.folders.extend(Some(real).filter(|real| {
+                        !context.workspace.folders().any(|own| real.starts_with(own))
+                    }));
+                }
+            }
+        }
+        (access.network, access.loopback) = (run.network, access.loopback || run.loopback);
+        access.folders.extend(run.folders.clone());
+        Ok(Action::new(self.command.clone(), run.into(), |cancel| async move {
+            let (root, job) =
+                (root.as_path(), Job { access: &access, ..Job::new(&self.command, &folder) });
             let gone = context.shell.state().folder.take_if(|folder| !folder.is_dir());
-            let folder = context.shell.state().folder.clone().unwrap_or_else(|| root.to_owned());
             let result = match self.background {
-                Some(true) => self.start_job(&context, &folder).await,
-                _ => self.run(&context, &folder, &cancel).await,
+                Some(true) => self.start_job(&context, job).await,
+                _ => self.run(&context, job, &cancel).await,
             };
             let mut output = result.unwrap_or_else(|error| {
                 Output::error(format!("the command could not be started: {error}"))
             });
+            if let Some(lack) = (output.is_error || output.text.contains(PIPE_FAILED))
+                .then(|| context.sandbox.lack(&output.text, &access))
+                .flatten()
+            {
+                output.text += &format!("\n[{}]", explain(&lack));
+            }
             let relative =
                 |folder: &Path| folder.strip_prefix(root).unwrap_or(folder).display().to_string();
             if let Some(gone) = gone {
@@ -126,18 +164,15 @@ impl RunCommand {
     async fn run(
         &self,
         context: &Context,
-        folder: &Path,
+        job: Job<'_>,
         cancel: &CancellationToken,
     ) -> std::io::Result<Output> {
         // The trap costs a fork, so only a line that might move or hide a status gets it.
         let is_traced = ["cd", "pushd", "|"].iter().any(|part| self.command.contains(part));
         let trap = if is_traced { TRACE } else { "" };
         let started = Instant::now();
-        let process = context.sandbox.spawn(Job {
-            line: &format!("{trap}{}", self.command),
-            folder,
-            is_check: false,
-        })?;
+        let process =
+            context.sandbox.spawn(Job { line: &format!("{trap}{}", self.command), ..job })?;
         let limit = Duration::from_secs(
             self.timeout_seconds.unwrap_or(DEFAULT_SECONDS).clamp(1, MAX_SECONDS),
         );
@@ -159,9 +194,7 @@ impl RunCommand {
             if let Some(status) =
                 earlier.find(|status| ![0, 141].contains(status) && !output.is_error)
             {
-                output.text += &format!(
-                    "\n[but an earlier command in the pipe failed with exit status {status}]"
-                );
+                output.text += &format!("\n[{PIPE_FAILED} with exit status {status}]");
                 output.summary += &format!(" after {status} in the pipe");
             }
         }
@@ -174,23 +207,27 @@ impl RunCommand {
         Ok(output)
     }
 
-    async fn start_job(&self, context: &Context, folder: &Path) -> std::io::Result<Output> {
+    async fn start_job(&self, context: &Context, job: Job<'_>) -> std::io::Result<Output> {
         if context.shell.running().len() >= MAX_RUNNING_JOBS {
             return Ok(Output::error(format!(
                 "{MAX_RUNNING_JOBS} jobs are running already; stop one first"
             )));
         }
-        let process = Arc::new(context.sandbox.spawn(Job {
-            line: &self.command,
-            folder,
-            is_check: false,
-        })?);
+        let process = Arc::new(context.sandbox.spawn(job)?);
         let id = {
             let mut state = context.shell.state();
             state.jobs.push((self.command.clone(), process.clone()));
             state.jobs.len()
         };
-        let output = report(&process, tokio::time::timeout(JOB_START, process.ended()).await.ok());
+        let address =
+            self.forward_port.map(|port| context.sandbox.forward(port, &process)).transpose()?;
+        let mut output =
+            report(&process, tokio::time::timeout(JOB_START, process.ended()).await.ok());
+        if let Some(address) = address {
+            output.text +=
+                &format!("\n[the user can open http://{address} until the job or the turn ends]");
+            output.summary += &format!(" at http://{address}");
+        }
         Ok(Output {
             text: format!("Started job {id}.\n{}", output.text),
             summary: format!("job {id}, {}", output.summary),
@@ -226,6 +263,16 @@ impl Tool for Jobs {
             cancel.run_until_cancelled(tokio::time::timeout(wait, job.ended())).await;
             Output { is_error: false, ..report(&job, job.ending()) }
         }))
+    }
+}
+
+fn explain(lack: &Lack) -> String {
+    match lack {
+        Lack::Network => r#"the sandbox has no network; if this needs it, run it again with "access": ["network"]"#.into(),
+        Lack::Loopback => r#"this sandbox has no sockets; if this needs them, run it again with "access": ["loopback"]"#.into(),
+        Lack::Folder(path) => format!(r#"the sandbox cannot write there; if this must, run it again with "access": ["{}"]"#, path.display()),
+        Lack::Port(port) => format!("port {port} of the user's machine is outside the sandbox; only the user can grant it to the checks"),
+        Lack::Socket(path) | Lack::Secret(path) => format!("the sandbox withholds {}; only the user can grant it to the checks", path.display()),
     }
 }
 

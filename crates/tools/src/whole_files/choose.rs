@@ -4,7 +4,6 @@ use std::collections::{BTreeSet, HashSet};
 use std::fmt::Write;
 
 use savant_echo::Place;
-use savant_workspace::search::Scope;
 use savant_workspace::{Excerpt, Location, TextFile, WorkspacePath};
 
 use crate::Context;
@@ -31,8 +30,7 @@ struct Candidate {
 /// allows. A file that the model already knows as it is now is not shown again.
 pub fn show_relevant(context: &Context, clues: &str, may_read: impl Fn(Place) -> bool) -> String {
     let root = context.workspace.root();
-    let names =
-        Scope::new(root, root.to_owned(), None).map(|scope| scope.files()).unwrap_or_default();
+    let names = context.scope(root.to_owned(), None).map(|scope| scope.files()).unwrap_or_default();
     let mentioned: HashSet<&str> = clues
         .split(|c: char| !c.is_alphanumeric() && !"._-".contains(c))
         .map(|word| word.trim_end_matches('.'))

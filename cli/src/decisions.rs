@@ -1,0 +1,78 @@
+//! The commands with which the operator decides something: undo and its kin, trust, and keys.
+
+use std::io::{self, IsTerminal};
+
+use savant_sdk::{Login, Operator, Reversal, SavantClient};
+
+use crate::Failure;
+use crate::args::{Going, Profile};
+use crate::operator::confirm;
+use crate::render::{self, BAD, BOLD, harmless, paint};
+
+/// Shows what would change, and then changes it.
+pub fn reverse(reversal: Reversal, Going { yes, skip_conflicts }: Going) -> Result<(), Failure> {
+    let Reversal { title, changes, conflicts, git_steps, .. } = &reversal;
+    let mut preview = format!("{}\n{}\n", paint(BOLD, title), render::diff(changes, false));
+    preview.extend(git_steps.iter().map(|step| format!("git: {}\n", harmless(step))));
+    preview.extend(
+        conflicts
+            .iter()
+            .map(|(path, why)| format!("{} {} {why}\n", paint(BAD, "conflict:"), harmless(path))),
+    );
+    render::print(&preview);
+    if !conflicts.is_empty() && !skip_conflicts {
+        return Err("nothing was changed; pass --skip-conflicts to leave those files as they are and change the rest".into());
+    }
+    let skipped = if conflicts.is_empty() { "" } else { ", apart from the conflicts" };
+    confirm("Go ahead?", yes)?;
+    reversal.apply()?;
+    render::print(&format!("Done{skipped}.\n"));
+    Ok(())
+}
+
+pub fn trust(client: &SavantClient, yes: bool) -> Result<(), Failure> {
+    let request = client.trust_request()?;
+    if request.powers.is_empty() {
+        render::print("This project's settings ask for nothing that needs trust.\n");
+        return Ok(());
+    }
+    let powers = request
+        .powers
+        .iter()
+        .map(|power| format!("  • {}\n", harmless(power).replace('\n', "\n      ")));
+    render::print(&format!("This project's settings would:\n{}", powers.collect::<String>()));
+    confirm("Trust them?", yes || request.is_trusted)?;
+    client.trust(&request, &Operator::agreed())?;
+    render::print("Trusted, until they change.\n");
+    Ok(())
+}
+
+pub fn login(
+    client: &SavantClient,
+    provider: Option<&str>,
+    Profile { profile }: &Profile,
+    to_file: bool,
+) -> Result<(), Failure> {
+    let describe = |Login { profile, provider, in_keyring }: &Login| {
+        harmless(&format!(
+            "{provider}, profile {profile}: in {}\n",
+            if *in_keyring { "the system keyring" } else { "a private file" }
+        ))
+    };
+    let Some(provider) = provider else {
+        let saved: String = client.logins()?.iter().map(describe).collect();
+        render::print(if saved.is_empty() {
+            "No keys are saved. Add one with `savant login PROVIDER`.\n"
+        } else {
+            &saved
+        });
+        return Ok(());
+    };
+    let key = match io::stdin().is_terminal() {
+        true => rpassword::prompt_password(format!("Key for {}: ", harmless(provider)))?,
+        false => savant_common::text::decode(&crate::run::read(io::stdin(), "standard input")?)
+            .into_owned(),
+    };
+    render::print(&describe(&client.login(provider, profile.as_deref(), &key, !to_file)?));
+    Ok(())
+}

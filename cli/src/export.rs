@@ -1,0 +1,130 @@
+//! `savant export`: a conversation as Markdown, JSON Lines or one HTML page.
+
+use std::fmt::Write;
+
+use savant_common::{Block, Event};
+
+use crate::args::ExportFormat;
+use crate::render::{harmless, json_line};
+
+const PAGE_HEAD: &str = include_str!("export.html");
+
+/// One part of a conversation, for a reader.
+enum Entry {
+    Heading(String),
+    Words {
+        speaker: &'static str,
+        text: String,
+    },
+    /// A line, and what it folds away.
+    Step {
+        title: String,
+        body: String,
+        is_diff: bool,
+    },
+}
+
+pub fn export(events: &[(i64, Event)], format: ExportFormat) -> String {
+    let entries = || events.iter().flat_map(|(_, event)| entries(event));
+    match format {
+        ExportFormat::Jsonl => events.iter().map(|(_, event)| json_line(event)).collect(),
+        ExportFormat::Markdown => harmless(&entries().map(markdown).collect::<String>()),
+        ExportFormat::Html => {
+            harmless(&format!("{PAGE_HEAD}{}", entries().map(html).collect::<String>()))
+        }
+    }
+}
+
+fn entries(event: &Event) -> Vec<Entry> {
+    let words = |speaker, text: &str| Entry::Words { speaker, text: text.trim().to_owned() };
+    let step = |title: String, body: &str| Entry::Step {
+        title,
+        body: body.trim_end().to_owned(),
+        is_diff: false,
+    };
+    match event {
+        Event::TurnStarted { turn, model, .. } => {
+            vec![Entry::Heading(format!("Turn {turn} · {model}"))]
+        }
+        Event::Prompt(prompt) => vec![words("You", &prompt.text)],
+        Event::Reply(reply) => {
+            let parts = reply.blocks.iter().filter_map(|block| match block {
+                Block::Text { text, .. } if !text.trim().is_empty() => Some(words("Savant", text)),
+                Block::Call(call) => Some(step(format!("Call: {}", call.name), &call.arguments)),
+                _ => None,
+            });
+            parts.collect()
+        }
+        Event::ToolFinished { tool, subject, summary, result } => {
+            vec![step(format!("Result: {tool} {subject} · {summary}"), &result.text)]
+        }
+        Event::CheckFinished(check) => {
+            vec![step(format!("Check: {} · {:?}", check.command, check.status), &check.output)]
+        }
+        Event::Note { text } => vec![step("Told to the model".into(), text)],
+        Event::Compacted { text } => vec![step("History compacted".into(), text)],
+        Event::Result(outcome) => {
+            let diffs = outcome.changes.iter().map(|change| {
+                let title =
+                    format!("{} +{} -{}", change.path, change.added_lines, change.removed_lines);
+                Entry::Step { title, body: change.diff.trim_end().to_owned(), is_diff: true }
+            });
+            diffs
+                .chain([words("Verdict", &format!("{}: {}", outcome.verdict, outcome.reason))])
+                .collect()
+        }
+        event => {
+            crate::render::remark(event).map(|text| words("Note", &text)).into_iter().collect()
+        }
+    }
+}
+
+fn markdown(entry: Entry) -> String {
+    // Most viewers would draw tags and fetch pictures.
+    let inert = |text: &str| text.replace('<', "&lt;").replace("![", "!\\[");
+    match entry {
+        Entry::Heading(text) => format!("## {}\n\n", inert(&text)),
+        Entry::Words { speaker, text } => format!(
+            "**{speaker}**\n\n{}\n",
+            inert(&text).lines().map(|line| format!("> {line}\n")).collect::<String>()
+        ),
+        Entry::Step { title, body, is_diff } => {
+            if body.is_empty() {
+                return format!("{}\n\n", inert(&title));
+            }
+            let longest = body.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+            let fence = "`".repeat(longest.max(2) + 1);
+            format!(
+                "{}\n\n{fence}{}\n{body}\n{fence}\n\n",
+                inert(&title).replace('\n', " "),
+                if is_diff { "diff" } else { "" }
+            )
+        }
+    }
+}
+
+fn html(entry: Entry) -> String {
+    let escape = |text: &str| text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
+    match entry {
+        Entry::Heading(text) => format!("<h2>{}</h2>\n", escape(&text)),
+        Entry::Words { speaker, text } => format!(
+            "<section class=\"{speaker}\"><h3>{speaker}</h3><p>{}</p></section>\n",
+            escape(&text)
+        ),
+        Entry::Step { title, body, is_diff } => {
+            let mut lines = String::new();
+            for line in escape(&body).lines() {
+                let _ = match line.chars().next().filter(|_| is_diff) {
+                    Some('+') => writeln!(lines, "<ins>{line}</ins>"),
+                    Some('-') => writeln!(lines, "<del>{line}</del>"),
+                    _ => writeln!(lines, "{line}"),
+                };
+            }
+            format!(
+                "<details{}><summary>{}</summary><pre>{lines}</pre></details>\n",
+                if is_diff { " open" } else { "" },
+                escape(&title)
+            )
+        }
+    }
+}

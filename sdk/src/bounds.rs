@@ -1,0 +1,144 @@
+//! What a turn may touch: the same limits, set once for the gate and once for the sandbox.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use savant_common::Mode;
+use savant_common::settings::{Grants, PROJECT_FILE, Settings};
+use savant_echo::Policy;
+use savant_sandbox::{Access, Backend, Sandbox};
+use savant_workspace::{GitLayout, Secrets, Workspace, read_variables};
+
+use crate::trust::Effective;
+use crate::{Error, SavantClient, Task, credentials, settings};
+
+/// In a project, besides git's hooks and settings.
+const PROTECTED: &[&str] = &[PROJECT_FILE, ".agents/skills"];
+/// In Savant's own folder.
+const OWN_DATA: &[&str] =
+    &["sessions.db", "sessions.db-wal", "sessions.db-shm", "snapshots", "locks"];
+
+pub(crate) struct Bounds {
+    pub workspace: Workspace,
+    pub secrets: Arc<Secrets>,
+    pub policy: Policy,
+    pub sandbox: Sandbox,
+    pub grants: Access,
+}
+
+impl SavantClient {
+    pub(crate) fn bounds(
+        &self,
+        task: &Task,
+        Effective { settings, grants, notices, .. }: &mut Effective,
+    ) -> Result<Bounds, Error> {
+        let mut workspace = Workspace::open(&self.root)?;
+        task.folders.iter().try_for_each(|folder| workspace.add(&self.folder.join(folder)))?;
+        let folders: Vec<PathBuf> = workspace.folders().map(Into::into).collect();
+        let secrets = self.secrets(folders.clone(), settings)?;
+
+        let user_home =
+            self.environment.get("HOME").and_then(|home| Path::new(home).canonicalize().ok());
+        let is_too_wide = self.root.parent().is_none()
+            || user_home.is_some_and(|home| home.starts_with(&self.root));
+        let mode = task.mode.unwrap_or(if is_too_wide { Mode::Analyze } else { Mode::Hybrid });
+        if is_too_wide && task.mode.is_none() {
+            notices.push("This folder holds your whole home, so the turn is read-only; pass --mode hybrid to change files here.".into());
+        }
+        if task.unsandboxed {
+            notices.push("There is no sandbox: commands can change anything that you can, and read your secrets.".into());
+        }
+
+        let git = GitLayout::of(&self.root);
+        let mut protected = git.controls;
+        protected.extend(folders[1..].iter().flat_map(|folder| GitLayout::of(folder).controls));
+        protected.extend(
+            folders.iter().flat_map(|folder| PROTECTED.iter().map(|name| folder.join(name))),
+        );
+        protected.extend(self.scripts_of(&settings.hooks));
+        protected.extend([settings::USER_FILE, credentials::FILE].map(|name| self.home.join(name)));
+        let own_data = match self.root.starts_with(&self.home) {
+            true => OWN_DATA.iter().map(|name| self.home.join(name)).collect(),
+            false => vec![self.home.clone()],
+        };
+
+        let mut rules = settings.permissions.clone();
+        rules.extend(task.permissions.clone());
+        let saved =
+            settings.projects.get(&self.root).into_iter().flat_map(|decisions| &decisions.allow);
+        let real = protected
+            .iter()
+            .chain(&own_data)
+            .flat_map(|path| path.canonicalize().into_iter().chain([path.clone()]));
+        let policy = Policy {
+            mode,
+            confirm: task.confirm,
+            assume_yes: task.assume_yes,
+            unsandboxed: task.unsandboxed,
+            rules,
+            approved: saved.chain(&task.permissions.allow).cloned().collect(),
+            protected: real
+                .map(|path| path.strip_prefix(&self.root).unwrap_or(&path).to_owned())
+                .collect(),
+        };
+        let hidden = secrets.clone();
+        let sandbox = Sandbox::new(savant_sandbox::Config {
+            workspace: self.root.clone(),
+            folders: folders[1..].iter().cloned().chain(git.data_outside).collect(),
+            read_only: mode == Mode::Analyze,
+            environment: self.environment.clone(),
+            secret_variables: savant_llm_providers::key_variables(settings),
+            protected,
+            own_data,
+            salvage: self.home.join("salvage"),
+            hidden: Some(Box::new(move || hidden.paths().to_vec())),
+            backend: if task.unsandboxed { Some(Backend::None) } else { settings.sandbox },
+        });
+        Ok(Bounds { workspace, secrets, policy, sandbox, grants: self.access(grants, notices)? })
+    }
+
+    pub(crate) fn secrets(
+        &self,
+        folders: Vec<PathBuf>,
+        settings: &Settings,
+    ) -> Result<Arc<Secrets>, Error> {
+        let saved_keys = vec![self.home.join(credentials::FILE)];
+        Ok(Secrets::new(folders, settings.exclude.clone(), saved_keys, &self.environment)?.into())
+    }
+
+    fn access(
+        &self,
+        Grants { network, ports, sockets, folders, env_files }: &Grants,
+        notices: &mut Vec<String>,
+    ) -> Result<Access, Error> {
+        let mut resolve = |paths: &[PathBuf]| -> Vec<PathBuf> {
+            let real = paths.iter().map(|path| {
+                let in_home = path.strip_prefix("~").ok().zip(self.environment.get("HOME"));
+                let real = in_home
+                    .map_or(self.root.join(path), |(rest, home)| Path::new(home).join(rest))
+                    .canonicalize();
+                real.map_err(|error| {
+                    notices.push(format!("The grant of {} has no effect: {error}", path.display()))
+                })
+            });
+            real.flatten().collect()
+        };
+        let (sockets, folders, visible) = (resolve(sockets), resolve(folders), resolve(env_files));
+        let variables = visible
+            .iter()
+            .map(|path| read_variables(path))
+            .collect::<Result<Vec<_>, _>>()?
+            .into_iter()
+            .flatten()
+            .collect();
+        Ok(Access {
+            network: *network,
+            loopback: false,
+            ports: ports.clone(),
+            sockets,
+            folders,
+            visible,
+            variables,
+        })
+    }
+}

@@ -1,0 +1,159 @@
+//! A project's settings can run programs and send keys elsewhere, so those parts count only once the
+//! operator has seen them. Trust is kept outside the project, against the hash of what was seen.
+
+use std::path::PathBuf;
+
+use savant_common::settings::{
+    Commands, Grants, Hook, HookAction, PROJECT_FILE, ProjectSettings, Settings,
+};
+use savant_echo::Script;
+use savant_workspace::{content_hash, read_regular};
+
+use crate::{Error, SavantClient, settings};
+
+const INTERPRETERS: &[&str] = &[
+    "bash", "bun", "deno", "node", "perl", "python", "python3", "ruby", "sh", "source", "zsh", ".",
+];
+
+/// Stands for a decision by the person in charge. Only a front end makes one, and no tool can.
+pub struct Operator(());
+
+impl Operator {
+    /// Call it where the person has just agreed, or has said yes in advance.
+    pub fn agreed() -> Self {
+        Self(())
+    }
+}
+
+/// What trusting the project would allow.
+#[derive(Debug, Clone, PartialEq)]
+pub struct TrustRequest {
+    /// One line for each thing. If there are none, there is nothing to trust.
+    pub powers: Vec<String>,
+    pub is_trusted: bool,
+    hash: String,
+}
+
+/// The user's settings, with as much of the project's as counts.
+pub(crate) struct Effective {
+    pub settings: Settings,
+    pub commands: Option<Commands>,
+    pub grants: Grants,
+    pub notices: Vec<String>,
+}
+
+impl SavantClient {
+    pub fn trust_request(&self) -> Result<TrustRequest, Error> {
+        let (project, text) = settings::project(&self.root)?;
+        Ok(self.examine(&project, &text, &settings::user(&self.home)?))
+    }
+
+    /// Trusts exactly what `request` showed: if the files have changed since, this has no effect.
+    pub fn trust(&self, request: &TrustRequest, _: &Operator) -> Result<(), Error> {
+        settings::trust(&self.home, &self.root, Some(&request.hash))
+    }
+
+    pub fn distrust(&self) -> Result<(), Error> {
+        settings::trust(&self.home, &self.root, None)
+    }
+
+    pub(crate) fn effective_settings(&self) -> Result<Effective, Error> {
+        let (mut settings, (mut project, text)) =
+            (settings::user(&self.home)?, settings::project(&self.root)?);
+        let (request, mut notices) = (self.examine(&project, &text, &settings), Vec::new());
+        if !request.is_trusted && !request.powers.is_empty() {
+            notices.push(format!("The hooks, grants, providers, servers and allow rules in {PROJECT_FILE} are off until you run `savant trust`."));
+            project.permissions.allow.clear();
+            (project.hooks, project.grants, project.providers, project.mcp_servers) =
+                Default::default();
+        }
+        notices.extend(
+            (!project.mcp_servers.is_empty())
+                .then(|| "This version of Savant starts no MCP servers.".to_owned()),
+        );
+        settings.permissions.extend(project.permissions);
+        // The user's own come last, so that a project's `!pattern` cannot undo one.
+        settings.exclude.splice(..0, project.exclude);
+        settings.hooks.extend(project.hooks);
+        settings.providers.extend(project.providers);
+        Ok(Effective { settings, commands: project.commands, grants: project.grants, notices })
+    }
+
+    fn examine(&self, project: &ProjectSettings, text: &str, user: &Settings) -> TrustRequest {
+        let ProjectSettings { hooks, grants, providers, mcp_servers, permissions, .. } = project;
+        let mut powers = Vec::new();
+        for Hook { event, action, matcher, .. } in hooks {
+            let tools = matcher
+                .as_ref()
+                .map_or(String::new(), |matcher| format!(" of {}", matcher.pattern));
+            powers.push(match action {
+                HookAction::Command(command) => {
+                    format!("run outside the sandbox, at {event:?}{tools}: {command}")
+                }
+                action => format!("take the action {action:?}, at {event:?}{tools}"),
+            });
+        }
+        for (name, server) in mcp_servers {
+            let target: Vec<_> =
+                server.command.iter().chain(&server.args).chain(&server.url).cloned().collect();
+            powers.push(format!("use the MCP server {name}: {}", target.join(" ")));
+        }
+        for (name, provider) in providers {
+            let key = provider.api_key_env.as_deref().unwrap_or("your key");
+            powers.push(format!(
+                "send {name}'s requests, and {key}, to {}",
+                provider.base_url.as_deref().unwrap_or("its usual address")
+            ));
+        }
+        powers.extend(permissions.allow.iter().map(|rule| format!("allow without asking: {rule}")));
+        powers.extend(grants.network.then(|| "let the checks use the network".to_owned()));
+        powers.extend(
+            grants
+                .ports
+                .iter()
+                .map(|port| format!("let the checks reach port {port} of this machine")),
+        );
+        for (verb, paths) in [
+            ("connect to", &grants.sockets),
+            ("write in", &grants.folders),
+            ("read", &grants.env_files),
+        ] {
+            powers.extend(
+                paths.iter().map(|path| format!("let the checks {verb} {}", path.display())),
+            );
+        }
+        let scripts = self
+            .scripts_of(hooks)
+            .into_iter()
+            .map(|path| content_hash(&read_regular(&path).unwrap_or_default()));
+        let hash = if powers.is_empty() {
+            String::new()
+        } else {
+            content_hash((text.replace("\r\n", "\n") + &scripts.collect::<String>()).as_bytes())
+        };
+        let is_trusted = user
+            .projects
+            .get(&self.root)
+            .is_some_and(|decisions| decisions.trusted.as_ref() == Some(&hash));
+        TrustRequest { powers, is_trusted, hash }
+    }
+
+    /// The project's files that `hooks` run directly. They are part of what is trusted, and protected.
+    pub(crate) fn scripts_of(&self, hooks: &[Hook]) -> Vec<PathBuf> {
+        let lines = hooks.iter().filter_map(|hook| {
+            if let HookAction::Command(line) = &hook.action { Some(line) } else { None }
+        });
+        let names = lines.flat_map(|line| Script::parse(line).commands).filter_map(|command| {
+            let script = command.arguments.iter().flatten().find(|word| !word.starts_with('-'));
+            let script = script.filter(|name| {
+                INTERPRETERS.contains(&command.name()) && !name.contains(char::is_whitespace)
+            });
+            let name = script.or(Some(&command.program).filter(|program| program.contains('/')))?;
+            Some(command.folder.clone()?.join(name))
+        });
+        names
+            .map(|name| self.root.join(name).components().collect::<PathBuf>())
+            .filter(|path| path.starts_with(&self.root) && !path.is_dir())
+            .collect()
+    }
+}
