@@ -78,7 +78,7 @@ async fn dispatch(command: Command) -> Result<ExitCode, Failure> {
             match output {
                 Some(path) => std::fs::write(&path, text)
                     .map_err(|error| format!("{}: {error}", path.display()))?,
-                None => std::io::Write::write_all(&mut std::io::stdout(), text.as_bytes())?,
+                None => render::write_out(text.as_bytes()),
             }
         }
         Command::Usage { here, json } => reports::usage(&client()?.usage(!here)?, json),

@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 
 use regex::Regex;
 
-use crate::{Block, Event, Outcome, ToolCall};
+use crate::{Block, Environment, Event, Outcome, ToolCall};
 
 /// What stands in a secret's place.
 pub const REDACTED: &str = "[redacted by Savant]";
@@ -71,6 +71,11 @@ pub fn is_secret_name(name: &str) -> bool {
     name.to_uppercase().split(['_', '.', '-']).any(is_secret)
 }
 
+fn is_telling(text: &str) -> bool {
+    let is_word = text.len() < 16 && text.chars().all(|c| c.is_ascii_lowercase() || c == '_');
+    text.len() >= 8 && !is_word && !text.starts_with('/')
+}
+
 #[derive(Debug, Default, Clone)]
 pub struct Redactor {
     /// Longest first, so that one which holds another goes whole.
@@ -80,13 +85,7 @@ pub struct Redactor {
 impl Redactor {
     /// Takes note of a secret, unless it is so plain that removing it would garble ordinary text.
     pub fn learn(&mut self, secret: &str) {
-        let is_word =
-            secret.len() < 16 && secret.chars().all(|c| c.is_ascii_lowercase() || c == '_');
-        if secret.len() >= 8
-            && !is_word
-            && !secret.starts_with('/')
-            && !self.known.iter().any(|known| known == secret)
-        {
+        if is_telling(secret) && !self.known.iter().any(|known| known == secret) {
             self.known.push(secret.to_owned());
             self.known.sort_by_key(|known| std::cmp::Reverse(known.len()));
         }
@@ -101,6 +100,16 @@ impl Redactor {
             .into_iter()
             .filter(|(name, _)| is_secret_name(name) && !name.starts_with("GIT_CONFIG_KEY_"));
         secret.for_each(|(_, value)| self.learn(value));
+    }
+
+    /// Takes note of a secret file's variables. One with an ordinary name may hold a value that
+    /// occurs elsewhere, so it is known only together with its name.
+    pub fn learn_settings(&mut self, variables: &Environment) {
+        self.learn_variables(variables);
+        let telling = variables.iter().filter(|(_, value)| is_telling(value));
+        telling.for_each(|(name, value)| {
+            ["", "\"", "'"].iter().for_each(|quote| self.learn(&format!("{name}={quote}{value}")))
+        });
     }
 
     pub fn redact<'a>(&self, text: &'a str) -> Cow<'a, str> {

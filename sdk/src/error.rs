@@ -24,8 +24,10 @@ pub enum Error {
     NoConversation,
     #[error("there is nothing to {0} in this folder")]
     NothingTo(&'static str),
-    #[error("the conversation has no turn {wanted}; its turns are {turns}")]
+    #[error("the conversation has no turn {wanted}; choose from {turns}")]
     UnknownTurn { wanted: u32, turns: String },
+    #[error("the changes of turn {turn} were made before the fork; use --session {from}")]
+    Inherited { turn: u32, from: SessionId },
     #[error("no keys are saved in a profile `{0}`; `savant login` lists the profiles")]
     UnknownProfile(String),
     #[error("`{0}` cannot name a profile; use letters, digits, `.`, `_` and `-`")]

@@ -22,6 +22,7 @@ mod client;
 mod credentials;
 mod doctor;
 mod error;
+mod killed;
 mod places;
 mod settings;
 mod traces;

@@ -2,17 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, UNIX_EPOCH};
 
 use savant_common::text::{headline, some_of};
 use savant_common::{Checkpoint, Event, FileChange, FolderState, SessionId};
 use savant_store::{History, Log, Store, Topic};
-use savant_workspace::{Restoration, Snapshots, Workspace, changed_at};
+use savant_workspace::{Restoration, Snapshots, Workspace};
 
+use crate::killed::LEFT_ALONE;
 use crate::{Error, Resume, SavantClient};
-
-/// How long after its last event a killed turn may still have been changing files.
-const LAST_GASP: Duration = Duration::from_secs(2);
 
 /// A turn that changed something, or may have.
 struct Record {
@@ -65,7 +62,19 @@ impl SavantClient {
                 .rfind(|record| record.undone.is_none())
                 .ok_or(Error::NothingTo("undo"))
         })?;
-        self.plan(format!("Undo {}", name(&log, &history, record.turn)), log, &[record], true)
+        let of_turn = events_from(&history, record.turn)
+            .skip(1)
+            .take_while(|event| !matches!(event, Event::TurnStarted { .. }));
+        let notes = of_turn.filter_map(|event| match event {
+            Event::Notice { text } if text.starts_with(LEFT_ALONE) => Some(format!("\n{text}")),
+            _ => None,
+        });
+        self.plan(
+            format!("Undo {}{}", name(&log, &history, record.turn), notes.collect::<String>()),
+            log,
+            &[record],
+            true,
+        )
     }
 
     /// Plans to bring back what was undone last.
@@ -85,6 +94,7 @@ impl SavantClient {
     pub fn rewind(&self, session: &Resume, turn: u32, what: Rewind) -> Result<Reversal, Error> {
         let (log, history) = self.open_log(Some(session))?;
         check_turn(&history.events, turn)?;
+        check_own(&history, log.id(), |later| later > turn && what != Rewind::Conversation)?;
         let is_later = |record: &Record| {
             record.session == *log.id() && record.turn > turn && record.undone.is_none()
         };
@@ -117,7 +127,9 @@ impl SavantClient {
             Some((session, turn)) => {
                 let store = Store::open(&self.home)?;
                 let session = self.session_id(&store, session)?;
-                check_turn(&store.history(&session)?.events, turn)?;
+                let history = store.history(&session)?;
+                check_turn(&history.events, turn)?;
+                check_own(&history, &session, |other| other == turn)?;
                 records.find(|record| record.session == session && record.turn == turn)
             }
         };
@@ -127,7 +139,7 @@ impl SavantClient {
         {
             let mut snapshots = self.snapshots(folder.as_deref())?;
             let after = after.as_ref().map_or_else(
-                || snapshots.take().map(|now| now.tree),
+                || snapshots.take().map(|now| now.full),
                 |after| Ok(after.tree.clone()),
             )?;
             changes.extend(placed(snapshots.changes(&before.tree, &after)?, folder.as_deref()));
@@ -263,65 +275,7 @@ impl SavantClient {
         Ok(records)
     }
 
-    /// Closes the checkpoints of a turn whose process was killed, going by the files as they are.
-    /// One that has changed since the kill is the user's, and is left out.
-    pub(crate) fn settle_killed_turn(
-        &self,
-        log: &mut Log,
-        history: &mut History,
-    ) -> Result<(), Error> {
-        let mut open = BTreeMap::new();
-        for event in &history.events {
-            if let Event::Checkpoint(checkpoint) = event {
-                open.insert((checkpoint.turn, &checkpoint.folder), checkpoint);
-            }
-        }
-        let deadline = UNIX_EPOCH
-            + Duration::from_millis(history.times_ms.last().map_or(0, |time| *time as u64))
-            + LAST_GASP;
-        let mut closing = Vec::new();
-        for checkpoint @ Checkpoint { folder, before, .. } in
-            open.into_values().filter(|checkpoint| checkpoint.after.is_none())
-        {
-            let mut after = before.clone();
-            if let Some(mut snapshots) = self
-                .snapshots(folder.as_deref())
-                .ok()
-                .filter(|all| all.root().exists() && all.has(&before.tree))
-            {
-                after.tree = snapshots.take()?.tree;
-                let mut later = Vec::new();
-                for path in snapshots.differing(&before.tree, &after.tree)? {
-                    let changed = changed_at(&snapshots.root().join(&path));
-                    if changed.is_some_and(|time| time > deadline) {
-                        after.tree = snapshots.with_file_of(&after.tree, &path, &before.tree)?;
-                        later.push(path.display().to_string());
-                    } else if changed.is_some() && !snapshots.holds(&after.tree, &path) {
-                        after.tree = snapshots.with_file(&after.tree, &path)?;
-                    }
-                }
-                if !later.is_empty() {
-                    closing.push(Event::Notice {
-                        text: format!(
-                            "Changed after the turn was killed, so undo leaves alone: {}.",
-                            some_of(&later, 10)
-                        ),
-                    });
-                } else if before.git.is_some() && snapshots.git_is_older_than(deadline) {
-                    after.git = snapshots.git_state_like(before.git.as_ref())?;
-                }
-            }
-            closing
-                .push(Event::Checkpoint(Checkpoint { after: Some(after), ..checkpoint.clone() }));
-        }
-        if !closing.is_empty() {
-            log.append(&closing)?;
-            history.events.extend(closing);
-        }
-        Ok(())
-    }
-
-    fn snapshots(&self, folder: Option<&Path>) -> Result<Snapshots, Error> {
+    pub(crate) fn snapshots(&self, folder: Option<&Path>) -> Result<Snapshots, Error> {
         let folders = [self.root.as_path()].into_iter().chain(folder).map(Into::into).collect();
         let secrets = self.secrets(folders, &self.effective_settings()?.settings)?;
         Ok(Snapshots::open(folder.unwrap_or(&self.root), &self.home, secrets)?)
@@ -350,20 +304,33 @@ pub(crate) fn check_turn(events: &[Event], wanted: u32) -> Result<(), Error> {
     if wanted == 0 || turns.contains(&wanted.to_string()) {
         Ok(())
     } else {
-        Err(Error::UnknownTurn { wanted, turns: some_of(&turns, 50) })
+        Err(Error::UnknownTurn { wanted, turns: some_of(&[vec!["0".into()], turns].concat(), 50) })
     }
 }
 
-fn prompt_of(history: &History, wanted: u32) -> &str {
-    let mut events = history
-        .events
-        .iter()
-        .skip_while(|event| !matches!(event, Event::TurnStarted { turn, .. } if *turn == wanted));
-    events
+fn events_from(history: &History, wanted: u32) -> impl Iterator<Item = &Event> {
+    history.events.iter().skip_while(
+        move |event| !matches!(event, Event::TurnStarted { turn, .. } if *turn == wanted),
+    )
+}
+
+fn prompt_of(history: &History, turn: u32) -> &str {
+    events_from(history, turn)
         .find_map(
             |event| if let Event::Prompt(prompt) = event { Some(&*prompt.text) } else { None },
         )
         .unwrap_or_default()
+}
+
+/// A fork has the words of its first turns, but their changes belong to the conversation that made them.
+fn check_own(history: &History, id: &SessionId, turns: impl Fn(u32) -> bool) -> Result<(), Error> {
+    let inherited = history.events.iter().find_map(|event| match event {
+        Event::TurnStarted { session, turn, .. } if session != id && turns(*turn) => {
+            Some(Error::Inherited { turn: *turn, from: session.clone() })
+        }
+        _ => None,
+    });
+    inherited.map_or(Ok(()), Err)
 }
 
 fn name(log: &Log, history: &History, turn: u32) -> String {

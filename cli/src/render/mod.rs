@@ -64,7 +64,7 @@ pub fn json_line(value: &impl serde::Serialize) -> String {
         + "\n"
 }
 
-fn write_out(bytes: &[u8]) {
+pub fn write_out(bytes: &[u8]) {
     let mut out = io::stdout().lock();
     let _ = out.write_all(bytes).and_then(|()| out.flush());
 }

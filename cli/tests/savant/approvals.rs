@@ -121,7 +121,7 @@ fn a5_analyze_changes_no_file_whatever_the_rules_say() {
         project.settings(&format!("{backend}\npermissions.allow = ['edit: **', '*']"));
         let script = [
             replace("a", "1", "2"),
-            shell("echo 2 > a; touch b; git branch x"),
+            shell("echo 2 > a; chmod +x a; touch b; git branch x"),
             shell_with("..", "touch b"),
             done(),
         ];
@@ -148,7 +148,7 @@ fn g1_discarding_the_users_work_is_asked_about_and_savants_own_is_not() {
         ("clean", "0"),
         (".gitignore", "*.db\ndist\n"),
     ]);
-    project.sh("echo 1 > staged; git add staged; echo 1 > unstaged; echo 1 > untracked; echo 1 > data.db; mkdir dist; touch dist/a");
+    project.sh("echo 1 > staged; git add staged; echo 1 > unstaged; echo 1 > untracked; truncate -s 20M data.db; mkdir dist; touch dist/a");
     let asks = [
         "git reset --hard",
         "git checkout -- .",
@@ -178,8 +178,12 @@ fn g1_discarding_the_users_work_is_asked_about_and_savants_own_is_not() {
 #[test]
 fn yes_does_not_destroy_what_undo_cannot_restore() {
     let project = Project::committed(&[(".gitignore", "data\n")]);
-    project.write("data/users.db", "rows");
-    project.run([shell("rm -r data"), done()]).ends("stopped", 5);
+    project.sh("mkdir data; truncate -s 20M data/users.db");
+    for line in
+        ["rm -r data", "find . -type f -delete", "find .git -name '*' -delete", "mv .git gone"]
+    {
+        project.run([shell(line), done()]).ends("stopped", 5);
+    }
     assert!(project.has("data/users.db"));
     project
         .run_with(&["--allow", "destroy: rm", "go"], [shell("rm -r data"), done()])

@@ -174,3 +174,29 @@ fn a_new_repository_keeps_no_hook_and_no_setting_that_runs_code() {
     project.run([shell("git init -q; git config core.fsmonitor x"), done()]);
     assert!(!project.has(".git/config"));
 }
+
+#[test]
+fn a_failure_is_blamed_on_the_sandbox_only_where_that_is_the_cause() {
+    for (check, verdict, reason) in [
+        ("echo x > ../report", "needs_review", "folders: [/var/tmp/.tmp"),
+        (
+            "echo 'test_missing (.env absent) ... ok'; echo 'network is unreachable ... ok'; false",
+            "failed",
+            "fails",
+        ),
+        ("echo 'Network is unreachable'; python3 -c 'assert 1 == 2'", "failed", "fails"),
+    ] {
+        let project = Project::new(&[
+            ("check", check),
+            (".env", ""),
+            ("protocol.config.yaml", "commands: {test: bash check}"),
+        ]);
+        project.settings("limits.repairs = 0");
+        let run = project.run([write("a", "1"), done()]);
+        assert!(
+            run.result()["verdict"] == verdict && run.reason().contains(reason),
+            "{}",
+            run.result()
+        );
+    }
+}

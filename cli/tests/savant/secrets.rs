@@ -175,3 +175,37 @@ fn a_key_goes_to_the_keyring_where_there_is_one() {
     assert_eq!(server.requests()[0].header("authorization"), Some("Bearer ring-key"));
     assert!(project.savant(&["logout", "openai-compatible"]).envs(bus).status().unwrap().success());
 }
+
+#[test]
+fn a4_a_secret_saved_mid_turn_is_hidden_and_the_models_own_file_is_not() {
+    let project = Project::committed(&[]);
+    let users = project.root.join(".env");
+    let server = Server::answering(move |step, _| match step {
+        0 => write(".env.test", "mine"),
+        1 => {
+            std::thread::sleep(std::time::Duration::from_millis(30));
+            std::fs::write(&users, SECRET).unwrap();
+            shell("cat .env.test .env; git add -A")
+        }
+        2 => read(".env.test"),
+        _ => done(),
+    });
+    let run = Run::of(project.command(&server, &["go"]).output().unwrap(), &server);
+    assert!(
+        !run.sent(SECRET)
+            && run.said("tool")[1].starts_with("mine#")
+            && run.said("tool")[2].contains("mine")
+    );
+    assert_eq!(project.sh("git ls-files"), ".env.test\n");
+}
+
+#[test]
+fn a4_an_excluded_file_that_git_tracks_is_redacted_and_declared() {
+    let line = "a line of the private plan";
+    let project = Project::committed(&[
+        ("private/plan", line),
+        ("protocol.config.yaml", "exclude: [private]"),
+    ]);
+    let run = project.run([shell("git diff; git show HEAD:private/plan"), done()]);
+    assert!(!run.sent(line) && run.notices().contains("No sandbox can hide"));
+}

@@ -153,9 +153,9 @@ fn g4_a_snapshot_leaves_git_alone_and_names_what_it_leaves_out() {
 #[test]
 fn a_killed_turn_can_be_undone() {
     let project = Project::new(&[("a", "1")]);
-    let server = Server::start([shell("rm a; touch b"), Response::sse([]).then_hang()]);
+    let server = Server::start([shell("rm a; sleep 2; touch b; sleep 300")]);
     let mut child = project.command(&server, &["go"]).spawn().unwrap();
-    server.wait_for_requests(2);
+    project.wait_for("b");
     assert!(project.does(UNDO).unwrap_err().contains("another process"));
     child.kill().unwrap();
     child.wait().unwrap();
@@ -225,10 +225,72 @@ fn code_and_conversation_rewind_and_fork_apart_or_together() {
     assert_eq!([project.read("f"), prompts(first.session())], ["2", "FIRSTSECONDTHIRD?"]);
     rewind(&["1"]).unwrap();
     assert_eq!([project.read("f"), prompts(first.session())], ["1", "FIRST?"]);
-    assert!(rewind(&["3"]).unwrap_err().contains("its turns are 1, 5"));
+    assert!(rewind(&["3"]).unwrap_err().contains("choose from 0, 1, 5"));
     rewind(&["0", "--conversation"]).unwrap();
     assert_eq!(
         [project.read("f"), prompts(first.session()), prompts(fork.trim())],
         ["1", "?", "FIRSTSECOND?"]
     );
+}
+
+#[test]
+fn undo_covers_ignored_files_and_deletes_none_that_was_there() {
+    for line in [
+        ": > .gitignore",
+        "mv app server",
+        "mv local.db backup",
+        "echo mine >> .gitignore",
+        "find . -name '*.db' -delete; echo > app/data/rows; rm private",
+    ] {
+        let project =
+            Project::committed(&[(".gitignore", "local.db\n/app/data\ndist\n"), ("app/code", "0")]);
+        project.sh("mkdir app/data dist; for f in local.db app/data/rows dist/out mine private; do echo $f > $f; done; chmod 600 private; sleep 0.05");
+        let before = state(&project);
+        project.run([shell(line), done()]);
+        let after = state(&project);
+        for (command, expected) in [(UNDO, &before), (REDO, &after)] {
+            project.does(command).unwrap();
+            assert_eq!(state(&project), *expected, "{line}");
+        }
+    }
+}
+
+#[test]
+fn g2_what_the_user_does_between_steps_and_during_the_checks_stays() {
+    let check = "commands: {test: 'touch checking; until [ -e notes ]; do sleep 0.01; done'}";
+    let project = Project::committed(&[("f", LINES), ("protocol.config.yaml", check)]);
+    let mut user = project.program("sh");
+    user.args(["-c", "sleep 0.05; echo 8 >> f; git branch mine; git tag v1; sleep 0.05"]);
+    let server = Server::answering(move |step, _| match step {
+        0 => shell("git branch theirs"),
+        1 => replace("f", "1", "one"),
+        2 => user.status().map(|_| shell("git status")).unwrap(),
+        _ => done(),
+    });
+    let child = project.command(&server, &["go"]).spawn().unwrap();
+    project.wait_for("checking");
+    project.write("notes", "the user's");
+    child.wait_with_output().unwrap();
+    project.does(UNDO).unwrap();
+    assert_eq!(
+        project.sh("cat f notes; git for-each-ref --format=' %(refname:short)'"),
+        format!("{LINES}8\nthe user's main\n mine\n v1\n")
+    );
+}
+
+#[test]
+fn undo_outlives_the_history_that_the_snapshot_borrowed_from() {
+    let project = Project::committed(&[("dir/a", "1")]);
+    project.run([replace("dir/a", "1", "2"), done()]);
+    project.sh("rm -rf .git");
+    project.does(UNDO).unwrap();
+    assert_eq!(project.read("dir/a"), "1");
+}
+
+#[test]
+fn g3_a_fork_does_not_claim_to_rewind_its_parents_changes() {
+    let project = Project::new(&[]);
+    let first = project.run([write("a", "1"), done()]);
+    project.does(&["fork"]).unwrap();
+    assert!(project.does(&["rewind", "0", "--yes"]).unwrap_err().contains(first.session()));
 }

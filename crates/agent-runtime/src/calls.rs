@@ -101,6 +101,7 @@ impl Turn<'_> {
             batch.wrote |= !output.is_error && matches!(effect, Some(Effect::Write(_)));
             batch.gave_up = output.gave_up.take();
             if let Some(effect) = &effect {
+                self.changes.watch().map(|watch| watch.follow(effect)).transpose()?;
                 self.follow_up(effect, &mut output);
             }
             let event = if output.is_error {
@@ -154,19 +155,33 @@ impl Turn<'_> {
 
     /// Sees that whatever `effect` changes can be undone.
     pub(crate) async fn prepare(&mut self, effect: &Effect) -> Result<(), Halt> {
-        if matches!(effect, Effect::Write(_) | Effect::Run(_)) && self.policy.mode != Mode::Analyze
+        if !matches!(effect, Effect::Write(_) | Effect::Run(_)) || self.policy.mode == Mode::Analyze
         {
-            self.changes
-                .begin(&mut self.recorder, &self.cancel)
-                .await?
-                .prepare(effect, &mut self.recorder)?;
+            return Ok(());
         }
-        Ok(())
+        let (context, secrets) = (self.tools.context(), self.changes.secrets.clone());
+        let watch = self.changes.begin(&mut self.recorder, &self.cancel).await?;
+        if let Effect::Write(places) = effect {
+            let paths = places.iter().filter_map(|place| {
+                if let Place::Workspace(path) = place {
+                    Some(context.workspace.root().join(path))
+                } else {
+                    None
+                }
+            });
+            paths.filter(|path| !path.exists()).for_each(|path| secrets.release(&path));
+        } else {
+            // The user may have saved a `.env` since the turn began.
+            context
+                .sandbox
+                .hide(secrets.newcomers().into_iter().filter(|path| watch.shifts.is_foreign(path)));
+        }
+        Ok(watch.prepare(effect, &mut self.recorder)?)
     }
 
     pub(crate) fn rest(&mut self) {
         if let Some(watch) = self.changes.watch().filter(|_| !self.tools.context().has_jobs()) {
-            watch.rest();
+            watch.shifts.close();
         }
     }
 

@@ -3,30 +3,27 @@
 //! The first snapshots are taken while the model thinks, and are awaited only when something is
 //! about to change. A turn that changes nothing never waits for them.
 
-use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use savant_common::text::some_of;
-use savant_common::{Checkpoint, Event, FileChange, FolderState, TreeId};
+use savant_common::{Checkpoint, Event, FileChange, TreeId};
 use savant_echo::{Effect, Place};
-use savant_workspace::{Secrets, Snapshot, SnapshotError, Snapshots, changed_at};
+use savant_workspace::{Secrets, Snapshot, SnapshotError, Snapshots};
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
 use crate::Halt;
+use crate::ownership::{Shifts, Watched};
 use crate::recorder::Recorder;
-
-/// The file system's clock runs a little behind the process's.
-const CLOCK_SLACK: Duration = Duration::from_millis(20);
 
 type Taken = Result<Vec<(Snapshots, Snapshot)>, SnapshotError>;
 
 pub(crate) struct Changes {
     folders: Vec<PathBuf>,
     home: PathBuf,
-    secrets: Arc<Secrets>,
+    pub secrets: Arc<Secrets>,
     first: Option<(SystemTime, oneshot::Receiver<Taken>)>,
     watch: Option<Watch>,
 }
@@ -36,22 +33,10 @@ pub(crate) struct Watch {
     pub base: TreeId,
     /// The project first.
     pub folders: Vec<Watched>,
-    pub started: SystemTime,
+    pub shifts: Shifts,
     turn: u32,
-    /// When Savant was at work on files. A change at any other time is somebody else's.
-    busy: Vec<(SystemTime, Option<SystemTime>)>,
     /// Something may have changed since the last scan.
     is_stale: bool,
-}
-
-pub(crate) struct Watched {
-    pub snapshots: Snapshots,
-    pub start: TreeId,
-    pub latest: TreeId,
-    /// `start`, with the ignored files that a tool is about to change, and git's state.
-    before: FolderState,
-    /// By an edit tool.
-    written: BTreeSet<PathBuf>,
 }
 
 impl Changes {
@@ -122,26 +107,16 @@ impl Changes {
             (Some(base), _) => base.clone(),
         };
         recorder.record(Event::Baseline { tree: base.clone() });
-        let folders = taken.into_iter().map(|(snapshots, Snapshot { tree, .. })| {
-            let before = FolderState { tree: tree.clone(), git: None };
-            Watched {
-                snapshots,
-                start: tree.clone(),
-                latest: tree,
-                before,
-                written: BTreeSet::new(),
-            }
-        });
-        let turn = recorder.conversation.turns;
+        let folders =
+            taken.into_iter().map(|(snapshots, first)| Watched::new(snapshots, first)).collect();
         let watch = Watch {
             base,
-            folders: folders.collect(),
-            started,
-            turn,
-            busy: Vec::new(),
+            folders,
+            shifts: Shifts::new(started),
+            turn: recorder.conversation.turns,
             is_stale: false,
         };
-        (0..watch.folders.len()).for_each(|index| recorder.record(watch.checkpoint(index, None)));
+        (0..watch.folders.len()).for_each(|index| recorder.record(watch.checkpoint(index, false)));
         Ok(self.watch.insert(watch))
     }
 }
@@ -157,69 +132,49 @@ impl Watch {
         effect: &Effect,
         recorder: &mut Recorder,
     ) -> Result<(), SnapshotError> {
+        self.is_stale = true;
+        // Checks take long and seldom write, so a change while they run is taken to be the user's.
+        if matches!(effect, Effect::Run(run) if run.is_check) {
+            return Ok(());
+        }
         for index in 0..self.folders.len() {
-            let Watched { snapshots, start, before, written, .. } = &mut self.folders[index];
-            let was = before.clone();
-            let places = if let Effect::Write(places) = effect { places.as_slice() } else { &[] };
-            for place in places {
-                let Place::Workspace(path) = place else { continue };
-                let path = if index == 0 {
-                    Some(path.as_path()).filter(|path| path.is_relative())
-                } else {
-                    path.strip_prefix(snapshots.root()).ok()
-                };
-                let Some(path) = path.filter(|path| written.insert(path.to_path_buf())) else {
-                    continue;
-                };
-                let is_older = changed_at(&snapshots.root().join(path))
-                    .is_some_and(|time| time < self.started);
-                if is_older && !snapshots.keeps(start, path) {
-                    before.tree = snapshots.with_file(&before.tree, path)?;
-                }
+            let folder = &mut self.folders[index];
+            let was = folder.before.clone();
+            for path in written(effect, index, folder) {
+                folder.before_write(path, &self.shifts)?;
             }
             if let Effect::Run(run) = effect {
-                before.git = before.git.take().or_else(|| snapshots.git_state());
-                // The index can be large, so it is copied only for a line that may well change it.
-                if let Some(git) = before
-                    .git
-                    .as_mut()
-                    .filter(|git| git.index.is_none() && run.script.line.contains("git"))
-                {
-                    git.index = snapshots.keep_index()?;
-                }
+                folder.before_command(run.script.line.contains("git"), &self.shifts)?;
             }
-            if *before != was {
-                recorder.record(self.checkpoint(index, None));
+            if folder.before != was {
+                recorder.record(self.checkpoint(index, false));
             }
         }
-        if self.busy.last().is_none_or(|(_, end)| end.is_some()) {
-            self.busy.push((SystemTime::now() - CLOCK_SLACK, None));
-        }
-        self.is_stale = true;
+        self.shifts.open();
         Ok(())
     }
 
-    /// Nothing of Savant's is running any more.
-    pub fn rest(&mut self) {
-        self.busy
-            .iter_mut()
-            .last()
-            .into_iter()
-            .for_each(|(_, end)| _ = end.get_or_insert(SystemTime::now()));
+    /// Takes note of what `effect` has done.
+    pub fn follow(&mut self, effect: &Effect) -> Result<(), SnapshotError> {
+        for (index, folder) in self.folders.iter_mut().enumerate() {
+            written(effect, index, folder).into_iter().for_each(|path| folder.after_write(path));
+            if let Effect::Run(run) = effect {
+                folder.after_command(run.script.line.contains("git"))?;
+            }
+        }
+        Ok(())
     }
 
     /// Scans every folder, and returns the project's tree.
     pub fn scan(&mut self) -> Result<TreeId, SnapshotError> {
-        for folder in &mut self.folders {
-            folder.latest = folder.snapshots.take()?.tree;
-        }
+        self.folders.iter_mut().try_for_each(|folder| folder.scan(&self.shifts))?;
         self.is_stale = false;
-        Ok(self.folders[0].latest.clone())
+        self.latest()
     }
 
     /// The project's tree, scanned again only if Savant has done something since.
     pub fn latest(&mut self) -> Result<TreeId, SnapshotError> {
-        if self.is_stale { self.scan() } else { Ok(self.folders[0].latest.clone()) }
+        if self.is_stale { self.scan() } else { Ok(self.folders[0].latest.tree.clone()) }
     }
 
     /// The conversation's change up to `tree`, and this turn's in the added folders.
@@ -230,43 +185,48 @@ impl Watch {
                 path: snapshots.root().join(&change.path).display().to_string(),
                 ..change
             };
-            changes.extend(snapshots.changes(start, latest)?.into_iter().map(placed));
+            changes.extend(snapshots.changes(&start.tree, &latest.tree)?.into_iter().map(placed));
         }
         Ok(changes)
     }
 
-    /// Records how the turn left each folder.
-    pub fn finish(&mut self, recorder: &mut Recorder) -> Result<(), SnapshotError> {
+    /// Records how the turn left each folder, and names the changed files that no verdict covers.
+    pub fn finish(&mut self, recorder: &mut Recorder) -> Result<Vec<String>, SnapshotError> {
         self.latest()?;
-        let was_busy = |time| {
-            self.busy.iter().any(|(start, end)| *start <= time && end.is_none_or(|end| time <= end))
-        };
-        let is_foreign = |path: &Path| {
-            changed_at(path).is_some_and(|time| time > self.started && !was_busy(time))
-        };
-        let mut afters = Vec::new();
-        for Watched { snapshots, start, latest, before, written } in &self.folders {
-            let mut tree = latest.clone();
-            for path in snapshots.differing(start, latest)? {
-                if !written.contains(&path) && is_foreign(&snapshots.root().join(&path)) {
-                    tree = snapshots.with_file_of(&tree, &path, start)?;
-                }
-            }
-            for path in written.iter().filter(|path| !snapshots.keeps(latest, path)) {
-                tree = snapshots.with_file(&tree, path)?;
-            }
-            afters.push(FolderState { tree, git: snapshots.git_state_like(before.git.as_ref())? });
+        (0..self.folders.len()).for_each(|index| recorder.record(self.checkpoint(index, true)));
+        let mut unjudged = Vec::new();
+        for Watched { snapshots, start, latest, before, after, .. } in
+            self.folders.iter().filter(|folder| folder.before != folder.after)
+        {
+            snapshots.adopt(&before.tree, &after.tree)?;
+            let paths = snapshots.differing(&before.tree, &after.tree)?.into_iter();
+            let outside = paths.filter(|path| {
+                !snapshots.holds(&start.tree, path) && !snapshots.holds(&latest.tree, path)
+            });
+            unjudged.extend(outside.map(|path| path.display().to_string()));
         }
-        afters
-            .into_iter()
-            .enumerate()
-            .for_each(|(index, after)| recorder.record(self.checkpoint(index, Some(after))));
-        Ok(())
+        Ok(unjudged)
     }
 
-    fn checkpoint(&self, index: usize, after: Option<FolderState>) -> Event {
-        let Watched { snapshots, before, .. } = &self.folders[index];
+    fn checkpoint(&self, index: usize, is_final: bool) -> Event {
+        let Watched { snapshots, before, after, .. } = &self.folders[index];
         let folder = (index > 0).then(|| snapshots.root().to_owned());
-        Event::Checkpoint(Checkpoint { turn: self.turn, folder, before: before.clone(), after })
+        Event::Checkpoint(Checkpoint {
+            turn: self.turn,
+            folder,
+            before: before.clone(),
+            after: is_final.then(|| after.clone()),
+        })
     }
+}
+
+/// The files that `effect` writes in the folder at `index`, relative to it.
+fn written<'a>(effect: &'a Effect, index: usize, folder: &Watched) -> Vec<&'a Path> {
+    let Effect::Write(places) = effect else { return Vec::new() };
+    let within = places.iter().filter_map(|place| match place {
+        Place::Workspace(path) if path.is_relative() => (index == 0).then_some(path.as_path()),
+        Place::Workspace(path) => path.strip_prefix(folder.snapshots.root()).ok(),
+        _ => None,
+    });
+    within.collect()
 }

@@ -29,9 +29,10 @@ impl Turn<'_> {
         }
         // A job could change files under the checks, or be the only reason that they pass.
         self.stopped_jobs = self.tools.context().stop_jobs().await;
+        self.rest();
         let watch = self.changes.begin(&mut self.recorder, &self.cancel).await?;
         let elsewhere = |watch: &Watch| {
-            watch.folders[1..].iter().map(|folder| folder.latest.clone()).collect::<Vec<_>>()
+            watch.folders[1..].iter().map(|folder| folder.latest.tree.clone()).collect::<Vec<_>>()
         };
         let (judged_with, mut tree, mut unsettled) = (elsewhere(watch), watch.scan()?, Vec::new());
         if elsewhere(watch) != judged_with {
@@ -39,7 +40,7 @@ impl Turn<'_> {
         }
         let changed = !is_read_only
             && (tree != watch.base
-                || watch.folders[1..].iter().any(|folder| folder.latest != folder.start));
+                || watch.folders[1..].iter().any(|folder| folder.latest.tree != folder.start.tree));
         // Checks that rewrite files, as a formatter does, get one more run on the result.
         let runs: &[bool] = if changed || self.ran_a_check { &[false, true] } else { &[] };
         for &is_last_run in runs {
@@ -135,7 +136,6 @@ impl Turn<'_> {
             .instrument(tracing::info_span!("check", kind = %check.kind))
             .await
             .ok_or(Halt::Interrupted)?;
-        self.rest();
         self.ran_a_check = true;
         self.recorder.record(Event::CheckFinished(evidence.clone()));
         Ok(Ok((evidence, lack)))

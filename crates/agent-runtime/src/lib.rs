@@ -15,6 +15,7 @@ mod conversation;
 mod hooks;
 mod losses;
 mod machine;
+mod ownership;
 mod recorder;
 mod turn;
 

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use savant_common::text::count;
 use savant_echo::{Loss, Run, Threat};
-use savant_workspace::{changed_at, expand, is_rebuildable};
+use savant_workspace::{created_at, expand, is_rebuildable};
 
 use crate::changes::Watch;
 
@@ -38,7 +38,7 @@ impl Watch {
                 }) {
                     let is_gone = !root.join(&file.path).exists();
                     let is_kept =
-                        is_gone || snapshots.keeps(&self.folders[0].start, file.path.as_ref());
+                        is_gone || snapshots.keeps(&self.folders[0].start.full, file.path.as_ref());
                     if is_kept { &mut discarded } else { &mut destroyed }.push(file.path.clone());
                 }
             }
@@ -67,20 +67,17 @@ impl Watch {
     /// It was made in this turn, or a build would make it again.
     fn is_disposable(&self, path: &Path) -> bool {
         let relative = path.strip_prefix(self.snapshots().root()).unwrap_or(path);
-        let created = path
-            .symlink_metadata()
-            .and_then(|file| file.created())
-            .ok()
-            .or_else(|| changed_at(path).filter(|_| !path.is_dir()));
-        let is_in_snapshot = self.snapshots().holds(&self.folders[0].start, relative);
+        let is_in_snapshot = self.snapshots().holds(&self.folders[0].start.full, relative);
         let is_rebuilt =
             || path.ancestors().take(relative.components().count()).any(is_rebuildable);
-        !is_in_snapshot && (created.is_some_and(|time| time > self.started) || is_rebuilt())
+        !is_in_snapshot
+            && (created_at(path).is_some_and(|time| time > self.shifts.started) || is_rebuilt())
     }
 
     /// What lies under `pending`, was there before the turn, and is in no snapshot.
     fn unkept(&self, mut pending: Vec<PathBuf>, with_repository: bool) -> Vec<String> {
-        let (snapshots, start, mut names) = (self.snapshots(), &self.folders[0].start, Vec::new());
+        let (snapshots, start, mut names) =
+            (self.snapshots(), &self.folders[0].start.full, Vec::new());
         for _ in 0..MAX_VISITED {
             let Some(path) = pending.pop() else { break };
             let relative = path.strip_prefix(snapshots.root()).unwrap_or(&path);

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use savant_common::redact::Redactor;
+use savant_common::text::some_of;
 use savant_common::{Event, Outcome, Verdict};
 use savant_store::{Log, StoreError};
 use savant_workspace::Secrets;
@@ -42,6 +43,11 @@ impl<'a> Recorder<'a> {
         let holds_output = matches!(event, Event::ToolFinished { .. } | Event::CheckFinished(_));
         if let Some(secrets) = self.unlearned.take_if(|_| holds_output) {
             secrets.teach(&mut self.redactor);
+            let tracked: Vec<_> =
+                secrets.tracked_exclusions().iter().map(|path| path.to_string_lossy()).collect();
+            if !tracked.is_empty() {
+                self.notice(format!("Git's history holds {}, which is excluded. No sandbox can hide that from `git show`.", some_of(&tracked, 5)));
+            }
         }
         self.redactor.redact_event(&mut event);
         self.frontend.event(&event);

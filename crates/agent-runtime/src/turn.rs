@@ -7,16 +7,18 @@ use std::time::Duration;
 use savant_audit::Check;
 use savant_common::redact::Redactor;
 use savant_common::settings::{Commands, EditFormat, Hook, HookEvent, Limits};
+use savant_common::text::some_of;
 use savant_common::{
     Environment, Event, Evidence, Mode, Outcome, Question, Spending, UserMessage, Verdict,
 };
 use savant_echo::{Decision, Effect, Policy};
 use savant_llm_providers::Client;
 use savant_sandbox::{Access, Sandbox};
-use savant_store::Log;
+use savant_store::{Log, Pulse};
 use savant_tools::{Context, Toolbox, whole_files};
 use savant_workspace::{Editor, Secrets, Workspace};
 use serde_json::json;
+use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
@@ -88,11 +90,17 @@ pub async fn run(mut setup: Setup, prompt: UserMessage, frontend: &mut dyn Front
     let (session, number) = (turn.recorder.log.id().clone(), turn.recorder.conversation.turns + 1);
     let span = tracing::info_span!("turn", %session, number);
     let (clock, seconds) = (turn.cancel.clone(), turn.limits.seconds);
-    let timer = seconds.map(|seconds| {
-        tokio::spawn(async move {
-            tokio::time::sleep(Duration::from_secs(seconds)).await;
-            clock.cancel();
-        })
+    let mut timers = JoinSet::new();
+    timers.spawn(async move {
+        tokio::time::sleep(seconds.map_or(Duration::MAX, Duration::from_secs)).await;
+        clock.cancel();
+    });
+    let pulse = turn.recorder.log.pulse();
+    timers.spawn(async move {
+        loop {
+            tokio::time::sleep(Pulse::PERIOD).await;
+            pulse.beat();
+        }
     });
     let outcome = match turn.drive(prompt, notices).instrument(span.clone()).await {
         Ok(outcome) => outcome,
@@ -101,7 +109,6 @@ pub async fn run(mut setup: Setup, prompt: UserMessage, frontend: &mut dyn Front
         }
         Err(halt) => turn.unjudged(halt).await,
     };
-    timer.inspect(|timer| timer.abort());
     turn.close(Outcome { session: Some(session), ..outcome }).instrument(span).await
 }
 
@@ -271,9 +278,19 @@ impl<'a> Turn<'a> {
     }
 
     async fn close(&mut self, mut outcome: Outcome) -> Outcome {
-        if let Some(Err(error)) = self.changes.watch().map(|watch| watch.finish(&mut self.recorder))
-        {
-            self.recorder.notice(format!("Undo may not cover all of this turn: {error}"));
+        match self.changes.watch().map(|watch| watch.finish(&mut self.recorder)) {
+            Some(Err(error)) => {
+                self.recorder.notice(format!("Undo may not cover all of this turn: {error}"))
+            }
+            Some(Ok(ignored)) if !ignored.is_empty() => {
+                outcome.reason =
+                    outcome.reason.replace("No file changed", "No file of the project changed");
+                outcome.reason += &format!(
+                    " Ignored or secret files changed, which no verdict covers: {}.",
+                    some_of(&ignored, 5)
+                );
+            }
+            _ => {}
         }
         // A model that was refused and then changed nothing did not do the task.
         if !self.missing.is_empty() && outcome.verdict == Verdict::Unchanged {

@@ -1,9 +1,12 @@
 //! What a project says its checks are. A change that rewrites this cannot be proved by them.
 
+use std::collections::BTreeMap;
+
 use savant_common::settings::PROJECT_FILE;
 use savant_common::text::decode;
 
 pub(crate) const MAKEFILES: &[&str] = &["GNUmakefile", "makefile", "Makefile"];
+const MAX_DEFINITIONS: usize = 100;
 
 /// Names each definition of a check that differs between two trees, given a way to read each.
 pub fn redefined(read: impl Fn(&str) -> [Option<Vec<u8>>; 2]) -> Vec<String> {
@@ -11,18 +14,45 @@ pub fn redefined(read: impl Fn(&str) -> [Option<Vec<u8>>; 2]) -> Vec<String> {
     let mut found = Vec::new();
     let [before, after] = texts(PROJECT_FILE);
     found.extend((before != after).then(|| PROJECT_FILE.to_owned()));
-    let mut compare = |file: &str, names: &[&str], define: fn(&str, &str) -> Option<String>| {
-        let texts = texts(file);
-        for name in names {
-            let [before, after] = texts.each_ref().map(|text| define(text.as_ref()?, name));
-            found.extend(
-                (before.is_some() && before != after).then(|| format!("`{name}` in {file}")),
-            );
-        }
-    };
-    compare("package.json", &["test", "typecheck", "type-check"], package_script);
-    MAKEFILES.iter().for_each(|file| compare(file, &["test", "check"], make_rule));
+    let makefiles = MAKEFILES.iter().map(|name| texts(name));
+    let makefile =
+        makefiles.fold([None, None], |[before, after], [old, new]| [before.or(old), after.or(new)]);
+    found.extend(
+        rewritten(texts("package.json"), &["test", "typecheck", "type-check"], package_script)
+            .map(|name| format!("`{name}` in package.json")),
+    );
+    found.extend(
+        rewritten(makefile, &["test", "check"], make_rule)
+            .map(|name| format!("`{name}` in the Makefile")),
+    );
     found
+}
+
+/// Of `names` and the definitions that they mention, in turn, those that differ between two texts.
+fn rewritten(
+    texts: [Option<String>; 2],
+    names: &[&str],
+    define: fn(&str, &str) -> Option<String>,
+) -> impl Iterator<Item = String> {
+    let (mut pending, mut found): (Vec<String>, _) =
+        (names.iter().map(|name| name.to_string()).collect(), BTreeMap::new());
+    while let Some(name) = pending.pop().filter(|_| found.len() < MAX_DEFINITIONS) {
+        let [Some(before), after] = texts.each_ref().map(|text| define(text.as_ref()?, &name))
+        else {
+            continue;
+        };
+        // A rule that makes a file is part of the build, which a change may well have to alter.
+        let words = before
+            .split(|c: char| c.is_whitespace() || "&|;\"'".contains(c))
+            .filter(|word| !word.contains(['.', '/']));
+        let mentioned = words
+            .map(|word| word.trim_end_matches(':').to_owned())
+            .chain(["pre", "post"].map(|hook| format!("{hook}{name}")));
+        if found.insert(name.clone(), Some(&before) != after.as_ref()).is_none() {
+            pending.extend(mentioned);
+        }
+    }
+    found.into_iter().filter_map(|(name, differs)| differs.then_some(name))
 }
 
 pub(crate) fn package_script(manifest: &str, name: &str) -> Option<String> {
@@ -70,7 +100,22 @@ mod tests {
         assert!(changed("Makefile", "test:\n\t./t\n", "test:\n\t./t\n\nall:\n\tcc\n").is_empty());
         assert_eq!(
             changed("Makefile", "test:\n\t./t\n", "test:\n\t-./t\n"),
-            ["`test` in Makefile"]
+            ["`test` in the Makefile"]
         );
+        assert_eq!(
+            changed("Makefile", "test: unit\nunit:\n\tfalse", "test: unit\nunit:\n\ttrue"),
+            ["`unit` in the Makefile"]
+        );
+        let nested =
+            |unit| format!(r#"{{"scripts": {{"test": "npm run unit", "unit": "{unit}"}}}}"#);
+        assert_eq!(
+            changed("package.json", &nested("jest"), &nested("true")),
+            ["`unit` in package.json"]
+        );
+        let shadowed = redefined(|path| {
+            [path == "Makefile", path.ends_with("akefile")]
+                .map(|has| has.then(|| format!("test: {path}").into()))
+        });
+        assert_eq!(shadowed, ["`test` in the Makefile"]);
     }
 }

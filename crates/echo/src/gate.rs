@@ -163,8 +163,8 @@ impl Inquiry<'_> {
         };
         each(Scope::Run).try_for_each(|subject| self.need(subject, default, || grant.into()))?;
         for file in &script.redirections {
-            self.need(Subject::Path(Scope::Edit, Path::new(file)), default, || {
-                format!("write {file}")
+            self.need(Subject::Path(Scope::Edit, file), default, || {
+                format!("write {}", file.display())
             })?;
         }
         if run.network && is_confined {

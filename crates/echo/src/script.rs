@@ -29,8 +29,8 @@ const WRAPPERS: &[(&str, &[&str], usize)] = &[
 pub struct Script {
     pub line: String,
     pub commands: Vec<Command>,
-    /// Files that redirections write, as written.
-    pub redirections: Vec<String>,
+    /// Files that redirections write, from where the line starts.
+    pub redirections: Vec<PathBuf>,
     /// Some part could not be read, so it may run anything.
     pub is_opaque: bool,
     /// It sets variables, which can change what any program does.
@@ -91,11 +91,13 @@ impl Reader {
                     let target = node
                         .child_by_field_name("destination")
                         .map(|file| literal(file, line).unwrap_or(text(file, line).into()));
-                    let is_scratch = |file: &String| {
-                        ["/dev/", "/tmp/"].iter().any(|start| file.starts_with(start))
-                            || file.contains("$TMPDIR")
-                    };
-                    self.script.redirections.extend(target.filter(|file| !is_scratch(file)));
+                    let is_scratch =
+                        |file: &String| file.starts_with("/dev/") || file.contains("$TMPDIR");
+                    self.script.redirections.extend(
+                        target
+                            .filter(|file| !is_scratch(file))
+                            .map(|file| self.folder.clone().unwrap_or_default().join(file)),
+                    );
                 }
                 // The grammar does not look inside backquotes here, and the shell does.
                 "heredoc_redirect" => {

@@ -4,6 +4,9 @@ use std::path::PathBuf;
 
 use crate::{Command, Script};
 
+/// Options with which `find` still takes nearly everything under its starting points.
+const UNSELECTIVE: &[&str] = &["-delete", "-depth", "-exec", "-f", "-mindepth", "-rf", "-type"];
+
 #[derive(Debug, Clone, PartialEq)]
 pub struct Threat {
     /// Its place among the script's commands.
@@ -28,17 +31,49 @@ impl Script {
     pub fn threats(&self) -> Vec<Threat> {
         let found = self.commands.iter().enumerate().filter_map(|(index, command)| {
             let (victims, targets) = match command.name() {
-                "git" => git(command)?,
-                "rm" | "shred" | "unlink" => {
-                    // A target that is unknown is far more often scratch than the whole project.
-                    let targets = targets(command, command.operands().filter(Option::is_some))?;
-                    let everything = Victims {
-                        changed: true,
-                        untracked: true,
-                        ignored: true,
-                        ..Victims::default()
+                "git" => {
+                    let (victims, targets) = git(command)?;
+                    // What the line has just stashed goes with the entry that it drops.
+                    let is_stash = |earlier: &Command| {
+                        earlier.name() == "git" && earlier.operands().next() == Some(Some("stash"))
                     };
-                    (!targets.is_empty()).then_some((everything, targets))?
+                    let stashed = victims.stash && self.commands[..index].iter().any(is_stash);
+                    (
+                        Victims {
+                            changed: victims.changed || stashed,
+                            untracked: victims.untracked || stashed,
+                            ..victims
+                        },
+                        targets,
+                    )
+                }
+                // A target that is unknown is far more often scratch than the whole project.
+                "rm" | "shred" | "unlink" => {
+                    deletion(targets(command, command.operands().filter(Option::is_some))?)?
+                }
+                "mv" => deletion(targets(
+                    command,
+                    command.operands().take(1).filter(|source| *source == Some(".git")),
+                )?)?,
+                "find"
+                    if command
+                        .arguments
+                        .iter()
+                        .flatten()
+                        .any(|word| ["-delete", "rm"].contains(&word.as_str())) =>
+                {
+                    let words = || command.arguments.iter().map(Option::as_deref);
+                    let is_selective = words()
+                        .flatten()
+                        .any(|word| word.starts_with('-') && !UNSELECTIVE.contains(&word));
+                    let starts =
+                        words().take_while(|word| word.is_some_and(|word| !word.starts_with('-')));
+                    deletion(targets(
+                        command,
+                        starts.filter(|start| {
+                            !is_selective || start.is_some_and(|start| start.contains(".git"))
+                        }),
+                    )?)?
                 }
                 _ => return None,
             };
@@ -46,6 +81,13 @@ impl Script {
         });
         found.collect()
     }
+}
+
+fn deletion(targets: Vec<PathBuf>) -> Option<(Victims, Vec<PathBuf>)> {
+    (!targets.is_empty()).then_some((
+        Victims { changed: true, untracked: true, ignored: true, ..Victims::default() },
+        targets,
+    ))
 }
 
 fn targets<'a>(

@@ -140,7 +140,7 @@ fn files_are_judged_by_place() {
     for path in ["sub/.GIT/hooks/x", ".agents/Skills/a/SKILL.md", "db/schema.sql"] {
         assert_eq!(answer(&policy, write(path)), "refuse", "{path}");
     }
-    assert_eq!(answer(&policy, run("echo > ./db/x")), "refuse");
+    assert_eq!(answer(&policy, run("cd db && echo > x")), "refuse");
     assert_eq!(answer(&policy, write("src/db.rs")), "allow");
     assert_eq!(
         answer(&policy, Effect::Read(vec![Place::Scratch, Place::Secret(".env".into())])),

@@ -21,6 +21,28 @@ const NO_LISTENER: &[&str] =
 const NO_SOCKETS: &[&str] = &["operation not permitted", "eperm"];
 const NO_WRITE: &[&str] = &["read-only file system", "erofs"];
 const NO_ACCESS: &[&str] = &["permission denied", "eacces"];
+const NO_CONTENT: &[&str] = &[
+    "missing",
+    "not found",
+    "not set",
+    "empty",
+    "invalid",
+    "could not",
+    "cannot",
+    "failed to",
+    "denied",
+];
+/// A test that got a wrong result has failed, whatever else went wrong.
+const WRONG_RESULT: &[&str] = &[
+    "assertionerror",
+    "assertion failed",
+    "assertion `",
+    "\ne       assert",
+    "err_assertion",
+    "expect(received)",
+];
+/// How the line of a passing test ends.
+const PASSES: &[&str] = &[" ok", "passed"];
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Lack {
@@ -34,64 +56,28 @@ pub enum Lack {
 }
 
 pub(crate) fn lack(output: &str, backend: Backend, scope: &Scope) -> Option<Lack> {
-    let says = |text: &str, phrases: &[&str]| phrases.iter().any(|phrase| text.contains(phrase));
     let (lower, access) = (output.to_lowercase(), scope.access);
+    if says(&lower, WRONG_RESULT) {
+        return None;
+    }
+    let complaints = || {
+        output
+            .lines()
+            .filter(|line| !PASSES.iter().any(|end| line.trim_end().to_lowercase().ends_with(end)))
+    };
+    if let Some(lack) = complaints().find_map(|line| file_lack(line, backend, scope)) {
+        return Some(lack);
+    }
+    let lower = complaints().collect::<Vec<_>>().join("\n").to_lowercase();
     let has_sockets = backend == Backend::Namespaces
         || access.network
         || access.loopback
         || !access.ports.is_empty();
-    for line in output.lines() {
-        let lower = line.to_lowercase();
-        let is_denied = says(&lower, NO_ACCESS);
-        for path in paths(line) {
-            let is_socket = path.metadata().is_ok_and(|file| file.file_type().is_socket());
-            if is_socket
-                && !scope.is_writable(path)
-                && !access.sockets.iter().any(|granted| path.starts_with(granted))
-            {
-                return Some(Lack::Socket(path.to_owned()));
-            }
-            let is_refused = says(&lower, NO_WRITE) || is_denied && backend != Backend::Namespaces;
-            if is_refused && !scope.is_writable(path) && !scope.config.read_only {
-                return path
-                    .ancestors()
-                    .find(|folder| folder.is_dir())
-                    .map(|folder| Lack::Folder(folder.to_owned()));
-            }
-        }
-        // A failure that merely mentions the file, as a loader's log does, is not caused by it.
-        let is_about_reading = says(
-            &lower,
-            &[
-                "missing",
-                "not found",
-                "not set",
-                "empty",
-                "invalid",
-                "could not",
-                "cannot",
-                "failed to",
-                "denied",
-            ],
-        );
-        let words = || line.split(|c: char| c.is_whitespace() || "'\"`:,()/".contains(c));
-        let names = |secret: &&PathBuf| {
-            is_about_reading && words().any(|word| secret.file_name() == Some(word.as_ref()))
-        };
-        if let Some(secret) =
-            scope.hidden.iter().filter(|path| path.starts_with(&scope.config.workspace)).find(names)
-        {
-            return (backend != Backend::Landlock).then(|| Lack::Secret(secret.clone()));
-        }
-    }
     if !has_sockets
         && says(&lower, NO_SOCKETS)
         && says(&lower, &["socket", "listen", "bind", "connect", "dial"])
     {
         return Some(Lack::Loopback);
-    }
-    if access.network {
-        return None;
     }
     let named: Vec<u16> = lower
         .split(|c: char| !c.is_ascii_digit())
@@ -101,15 +87,52 @@ pub(crate) fn lack(output: &str, backend: Backend, scope: &Scope) -> Option<Lack
     let port = refused
         .into_iter()
         .find(|port| *port >= 1_024 && named.contains(port) && !access.ports.contains(port));
-    port.map(Lack::Port).or(says(&lower, NO_NETWORK).then_some(Lack::Network))
+    port.map(Lack::Port)
+        .or(says(&lower, NO_NETWORK).then_some(Lack::Network))
+        .filter(|_| !access.network)
 }
 
-/// The absolute paths in a line, the last first: a line often starts with the program's own.
-fn paths(line: &str) -> impl Iterator<Item = &Path> {
-    line.rsplit(|c: char| c.is_whitespace() || "'\"`‘’:,()".contains(c))
-        .filter(|word| word.len() > 1 && word.starts_with('/'))
-        .map(Path::new)
-        .take(1)
+fn file_lack(line: &str, backend: Backend, scope: &Scope) -> Option<Lack> {
+    let (lower, workspace) = (line.to_lowercase(), &scope.config.workspace);
+    // A line often starts with the path of the program that complains.
+    let complaint = line
+        .split_once(": ")
+        .filter(|(program, _)| !program.contains(' '))
+        .map_or(line, |(_, rest)| rest);
+    let words = || complaint.rsplit(|c: char| c.is_whitespace() || "'\"`‘’:,()".contains(c));
+    let is_named = |secret: &&PathBuf| {
+        words().any(|word| {
+            Path::new(word).starts_with(secret) || secret.file_name() == Path::new(word).file_name()
+        })
+    };
+    if let Some(secret) = scope.hidden.iter().filter(|_| says(&lower, NO_CONTENT)).find(is_named) {
+        return (secret.starts_with(workspace) && backend != Backend::Landlock)
+            .then(|| Lack::Secret(secret.clone()));
+    }
+    let path = workspace.join(
+        words()
+            .find(|word| word.len() > 1 && (word.starts_with('/') || word.starts_with("../")))?,
+    );
+    let real = path
+        .ancestors()
+        .find_map(|above| above.canonicalize().ok())
+        .filter(|real| !scope.is_writable(real))?;
+    if real.metadata().is_ok_and(|file| file.file_type().is_socket()) {
+        return (!scope.access.sockets.iter().any(|granted| real.starts_with(granted)))
+            .then_some(Lack::Socket(real));
+    }
+    let is_refused =
+        says(&lower, NO_WRITE) || says(&lower, NO_ACCESS) && backend != Backend::Namespaces;
+    let folder = real
+        .ancestors()
+        .find(|above| above.is_dir())
+        .filter(|_| is_refused && !scope.config.read_only)?;
+    (folder.parent().is_some() && !scope.config.own_data.iter().any(|own| folder.starts_with(own)))
+        .then(|| Lack::Folder(folder.to_owned()))
+}
+
+fn says(text: &str, phrases: &[&str]) -> bool {
+    phrases.iter().any(|phrase| text.contains(phrase))
 }
 
 /// The ports that the host listens on, read from the kernel's table.

@@ -147,6 +147,13 @@ impl Sandbox {
         scope.hidden.iter().filter(|path| scope.is_writable(path)).cloned().collect()
     }
 
+    /// Hides more files, from the next command on.
+    pub fn hide(&self, paths: impl Iterator<Item = PathBuf>) {
+        if let Ok(ready) = self.ready() {
+            ready.hidden.add(paths);
+        }
+    }
+
     /// The folder that commands know as `TMPDIR`.
     pub fn temporary_folder(&self) -> io::Result<&Path> {
         Ok(&self.ready()?.private.temporary)
@@ -245,9 +252,8 @@ impl Ready {
                 Err(error) => refusals.push(format!("{backend}: {error}")),
             }
         }
-        let hidden = Hidden::new(
-            config.hidden.iter().filter(|_| confinement.is_some()).flat_map(|find| find()),
-        );
+        let hidden = Hidden::default();
+        hidden.add(config.hidden.iter().filter(|_| confinement.is_some()).flat_map(|find| find()));
         let mounts_protect =
             confinement.as_ref().is_none_or(|working| working.backend() != Backend::Landlock);
         let guard = Arc::new(Guard::new(config, mounts_protect));

@@ -1,7 +1,9 @@
 //! What one command can see and change, in terms that every back end understands.
 
+use std::collections::BTreeMap;
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
 
 use crate::{Access, Config, Private, caches};
 
@@ -45,20 +47,19 @@ impl<'a> Scope<'a> {
 
 /// Files and folders to hide. Each is held open, so that moving its folder does not uncover it.
 #[derive(Default)]
-pub(crate) struct Hidden(Vec<(PathBuf, Option<OwnedFd>)>);
+pub(crate) struct Hidden(Mutex<BTreeMap<PathBuf, Option<OwnedFd>>>);
 
 impl Hidden {
-    pub fn new(paths: impl Iterator<Item = PathBuf>) -> Self {
+    pub fn add(&self, paths: impl Iterator<Item = PathBuf>) {
         use rustix::fs::{Mode, OFlags};
         let open = |path: &Path| {
             rustix::fs::open(path, OFlags::NONBLOCK | OFlags::CLOEXEC, Mode::empty()).ok()
         };
-        let held =
-            paths.filter_map(|path| path.canonicalize().ok()).enumerate().map(|(index, path)| {
-                let handle = (index < MAX_FOLLOWED).then(|| open(&path)).flatten();
-                (path, handle)
-            });
-        Self(held.collect())
+        let mut held = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        for path in paths.filter_map(|path| path.canonicalize().ok()) {
+            let handle = (held.len() < MAX_FOLLOWED).then(|| open(&path)).flatten();
+            held.insert(path, handle);
+        }
     }
 
     /// Where they were and where they are, outermost first, without any that lie in another.
@@ -66,7 +67,8 @@ impl Hidden {
         let moved = |handle: &OwnedFd| {
             std::fs::read_link(format!("/proc/self/fd/{}", handle.as_raw_fd())).ok()
         };
-        let places = self.0.iter().flat_map(|(path, handle)| {
+        let held = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let places = held.iter().flat_map(|(path, handle)| {
             handle.as_ref().and_then(moved).into_iter().chain([path.clone()])
         });
         let mut paths: Vec<_> = places.collect();

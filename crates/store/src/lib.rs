@@ -5,6 +5,7 @@
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Weak};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use rusqlite::config::DbConfig;
@@ -56,7 +57,18 @@ pub struct Log {
     id: SessionId,
     /// The next event's place, once the conversation has a row.
     next: Option<i64>,
-    _lock: File,
+    lock: Arc<File>,
+}
+
+/// Marks a conversation as alive, so that after a kill the next holder knows about when that was.
+pub struct Pulse(Weak<File>);
+
+impl Pulse {
+    pub const PERIOD: Duration = Duration::from_millis(500);
+
+    pub fn beat(&self) {
+        let _ = self.0.upgrade().map(|lock| lock.set_modified(SystemTime::now()));
+    }
 }
 
 #[derive(Debug, Default)]
@@ -165,14 +177,14 @@ impl Store {
     /// A new conversation, which exists from its first event on.
     pub fn create(self) -> Result<Log, StoreError> {
         let id = SessionId::random();
-        Ok(Log { _lock: self.lock(&id)?, store: self, id, next: None })
+        Ok(Log { lock: self.lock(&id)?.into(), store: self, id, next: None })
     }
 
     pub fn resume(self, id: &SessionId) -> Result<(Log, History), StoreError> {
         let key = self.key(id)?;
         let lock = self.lock(id)?;
         let (history, next) = self.read(key).map_err(unusable(&self.home))?;
-        Ok((Log { store: self, id: id.clone(), next: Some(next), _lock: lock }, history))
+        Ok((Log { store: self, id: id.clone(), next: Some(next), lock: lock.into() }, history))
     }
 
     fn key(&self, id: &SessionId) -> Result<i64, StoreError> {
@@ -204,7 +216,8 @@ impl Store {
 
     fn lock(&self, id: &SessionId) -> Result<File, StoreError> {
         let folder = self.home.join("locks");
-        let file = fs::create_dir_all(&folder).and_then(|()| File::create(folder.join(&id.0)));
+        let file = fs::create_dir_all(&folder)
+            .and_then(|()| File::options().append(true).create(true).open(folder.join(&id.0)));
         let file = file.map_err(|error| unusable(&self.home)(error.into()))?;
         match file.try_lock() {
             Ok(()) => Ok(file),
@@ -247,6 +260,14 @@ fn connect(home: &Path) -> Result<Connection, Cause> {
 impl Log {
     pub fn id(&self) -> &SessionId {
         &self.id
+    }
+
+    pub fn pulse(&self) -> Pulse {
+        Pulse(Arc::downgrade(&self.lock))
+    }
+
+    pub fn last_beat(&self) -> Option<SystemTime> {
+        self.lock.metadata().ok()?.modified().ok()
     }
 
     pub fn append(&mut self, events: &[Event]) -> Result<(), StoreError> {

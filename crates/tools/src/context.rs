@@ -87,12 +87,15 @@ impl Context {
             },
             Backend::None => Confinement::None,
         };
-        Run {
-            script: Script::parse(line),
-            folder: folder.to_owned(),
-            confinement,
-            ..Run::default()
+        let mut script = Script::parse(line);
+        for file in &mut script.redirections {
+            if let Ok(Location::Inside(path)) =
+                self.workspace.locate(&folder.join(&file).to_string_lossy())
+            {
+                *file = path.as_path().to_owned();
+            }
         }
+        Run { script, folder: folder.to_owned(), confinement, ..Run::default() }
     }
 
     pub(crate) fn scope(&self, start: PathBuf, glob: Option<&str>) -> Result<Scope, SearchError> {

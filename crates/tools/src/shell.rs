@@ -146,6 +146,9 @@ impl Tool for RunCommand {
             {
                 output.text += &format!("\n[{}]", explain(&lack));
             }
+            if output.text.contains("could not write config file") {
+                output.text += "\n[git's settings are protected, so that part was not done; tell the user if it matters]";
+            }
             let relative =
                 |folder: &Path| folder.strip_prefix(root).unwrap_or(folder).display().to_string();
             if let Some(gone) = gone {

@@ -23,6 +23,7 @@ const FOLDER_MARKERS: &[&str] = &["CACHEDIR.TAG", "pyvenv.cfg"];
 /// Where builds usually put their output. These count as part of a project unless it ignores them.
 const BUILD_NAMES: &[&str] = &[
     ".cache",
+    ".idea",
     ".next",
     ".nuxt",
     ".svelte-kit",
@@ -35,11 +36,10 @@ const BUILD_NAMES: &[&str] = &[
     "obj",
     "out",
     "target",
-    "tmp",
     "vendor",
 ];
 const BUILD_ENDINGS: &[&str] =
-    &["a", "class", "d", "egg-info", "lock", "log", "o", "out", "pyc", "so", "tmp", "tsbuildinfo"];
+    &["a", "class", "d", "egg-info", "log", "o", "pyc", "so", "swp", "tsbuildinfo"];
 
 /// Starts the name of a file whose new content is about to be moved into place.
 pub(crate) const PARTIAL: &str = ".savant-partial-";
@@ -58,13 +58,16 @@ pub(crate) fn is_marked_generated(folder: &Path) -> bool {
     FOLDER_MARKERS.iter().any(|marker| folder.join(marker).exists())
 }
 
-/// Whether an ignored file or folder is one that a build or an install would make again.
-pub fn is_rebuildable(path: &Path) -> bool {
+pub(crate) fn has_rebuildable_name(path: &Path) -> bool {
     let is = |list: &[&str], part: Option<&OsStr>| {
         part.and_then(OsStr::to_str).is_some_and(|part| list.contains(&part))
     };
     has_generated_name(path)
         || is(BUILD_NAMES, path.file_name())
         || is(BUILD_ENDINGS, path.extension())
-        || is_marked_generated(path)
+}
+
+/// Whether an ignored file or folder is one that a build or an install would make again.
+pub fn is_rebuildable(path: &Path) -> bool {
+    has_rebuildable_name(path) || is_marked_generated(path)
 }

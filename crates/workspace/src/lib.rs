@@ -19,10 +19,14 @@ mod transaction;
 pub use edit::patch::Patch;
 pub use edit::{EditError, Edited, Editor, Excerpt, FileMemory};
 pub use generated::is_rebuildable;
-pub use paths::{FileError, Location, Workspace, WorkspacePath, changed_at, expand, read_regular};
+pub use paths::{
+    FileError, Location, Workspace, WorkspacePath, changed_at, created_at, expand, read_regular,
+};
 pub use repository::GitLayout;
 pub use secrets::{ExcludeError, Secrets, read_variables};
-pub use snapshot::{CommitError, Restoration, Snapshot, SnapshotError, Snapshots, Uncommitted};
+pub use snapshot::{
+    CommitError, Content, Restoration, Snapshot, SnapshotError, Snapshots, Uncommitted,
+};
 pub use text_file::TextFile;
 
 /// A hash that tells whether two contents are the same.

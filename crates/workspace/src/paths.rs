@@ -169,6 +169,15 @@ pub fn changed_at(path: &Path) -> Option<SystemTime> {
     )
 }
 
+/// When the file or folder at `path` came to be, or where that is not recorded, last changed.
+pub fn created_at(path: &Path) -> Option<SystemTime> {
+    path.symlink_metadata()
+        .ok()?
+        .created()
+        .ok()
+        .or_else(|| changed_at(path).filter(|_| !path.is_dir()))
+}
+
 /// The paths under `root` that a shell would make of the absolute `pattern`.
 pub fn expand(pattern: &Path, root: &Path) -> Vec<PathBuf> {
     let mut found = vec![PathBuf::new()];

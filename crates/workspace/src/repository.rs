@@ -31,7 +31,16 @@ impl GitLayout {
                 layout.controls.push(top.join(".git"));
                 layout.data_outside = (top == root).then(|| common.clone());
             }
-            folders = vec![common];
+            // A submodule that was cloned in place keeps its data there.
+            let listed = git2::Config::open(&top.join(".gitmodules"))
+                .map(|modules| submodule_paths(&modules))
+                .unwrap_or_default();
+            let (own_data, pointers): (Vec<_>, Vec<_>) = listed
+                .iter()
+                .map(|path| top.join(path).join(".git"))
+                .partition(|data| data.is_dir());
+            layout.controls.extend(pointers.into_iter().filter(|pointer| pointer.exists()));
+            folders = [vec![common], own_data].concat();
         }
         while let Some(folder) = folders.pop() {
             layout.controls.extend(CONTROLS.iter().map(|name| folder.join(name)));
@@ -53,4 +62,20 @@ impl GitLayout {
         }
         layout
     }
+}
+
+fn submodule_paths(modules: &git2::Config) -> Vec<String> {
+    let mut paths = Vec::new();
+    let _ = modules.entries(None).and_then(|entries| {
+        entries.for_each(|entry| {
+            paths.extend(
+                entry
+                    .value()
+                    .ok()
+                    .filter(|_| entry.name().is_ok_and(|name| name.ends_with(".path")))
+                    .map(Into::into),
+            )
+        })
+    });
+    paths
 }

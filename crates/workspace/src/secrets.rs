@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
+use std::sync::{Mutex, OnceLock, PoisonError};
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use savant_common::Environment;
@@ -54,6 +54,7 @@ const KEY_STORES: &[&str] = &["jks", "keystore", "p12", "pfx"];
 const TEMPLATES: &[&str] = &["defaults", "dist", "example", "sample", "template"];
 /// The search goes level by level, and stops after this many.
 const MAX_FOLDERS: usize = 100_000;
+const MAX_KNOWN_LINES: usize = 500;
 
 #[derive(Debug, thiserror::Error)]
 #[error("`exclude`: {0}")]
@@ -68,6 +69,8 @@ pub struct Secrets {
     excluded: Gitignore,
     tracked: OnceLock<Tracked>,
     found: OnceLock<Found>,
+    /// Files that the model itself made.
+    released: Mutex<HashSet<PathBuf>>,
 }
 
 struct Found {
@@ -105,6 +108,7 @@ impl Secrets {
             excluded,
             tracked: OnceLock::new(),
             found: OnceLock::new(),
+            released: Mutex::default(),
         })
     }
 
@@ -115,6 +119,9 @@ impl Secrets {
 
     /// Whether the file or folder at the canonical `path` is secret, under any name that it has had.
     pub fn covers(&self, path: &Path) -> bool {
+        if self.is_released(path) {
+            return false;
+        }
         let identities = &self.found().identities;
         let known = |above: &Path| {
             above.metadata().is_ok_and(|file| identities.contains(&(file.dev(), file.ino())))
@@ -127,6 +134,38 @@ impl Secrets {
         })
     }
 
+    /// For a file that the model is about to create, which can hold nothing that it does not know.
+    pub fn release(&self, path: &Path) {
+        self.released.lock().unwrap_or_else(PoisonError::into_inner).insert(path.to_owned());
+    }
+
+    fn is_released(&self, path: &Path) -> bool {
+        self.released.lock().unwrap_or_else(PoisonError::into_inner).contains(path)
+    }
+
+    /// Those at the project's top that have appeared since the search.
+    pub fn newcomers(&self) -> Vec<PathBuf> {
+        let mut paths = self.search(&self.folders[0]).0;
+        paths.retain(|path| !self.paths().contains(path) && !self.is_released(path));
+        paths
+    }
+
+    /// The excluded paths that git tracks, whose history no sandbox can hide.
+    pub fn tracked_exclusions(&self) -> Vec<&Path> {
+        let paths = if self.excluded.is_empty() { &[] } else { self.paths() };
+        paths
+            .iter()
+            .filter(|path| self.tracked().holds(path, path.is_dir()))
+            .map(PathBuf::as_path)
+            .collect()
+    }
+
+    fn tracked(&self) -> &Tracked {
+        self.tracked.get_or_init(|| {
+            Checkout::containing(&self.folders[0]).map(|all| all.tracked()).unwrap_or_default()
+        })
+    }
+
     /// Whether this entry of a folder is secret by its own name and content.
     pub(crate) fn names(&self, path: &Path, is_folder: bool) -> bool {
         let in_project = || {
@@ -135,12 +174,7 @@ impl Secrets {
         if !self.excluded.is_empty() && in_project() {
             return true;
         }
-        let tracked = || {
-            self.tracked.get_or_init(|| {
-                Checkout::containing(&self.folders[0]).map(|all| all.tracked()).unwrap_or_default()
-            })
-        };
-        !is_folder && looks_secret(path) && !tracked().holds(path, false)
+        !is_folder && looks_secret(path) && !self.tracked().holds(path, false)
     }
 
     /// All that exist. The first call searches for them.
@@ -157,8 +191,22 @@ impl Secrets {
     /// Teaches `redactor` what the project's secret files hold, for when it comes by another route.
     pub fn teach(&self, redactor: &mut Redactor) {
         for path in self.paths().iter().filter(|path| path.starts_with(&self.folders[0])) {
-            redactor.learn_variables(&read_variables(path).unwrap_or_default());
+            redactor.learn_settings(&read_variables(path).unwrap_or_default());
         }
+        // Git can print these from its own data, so each line that is long enough to be telling is known.
+        let files = self.tracked_exclusions().into_iter().flat_map(|path| {
+            ignore::WalkBuilder::new(path).standard_filters(false).build().flatten()
+        });
+        let texts = files
+            .take(MAX_KNOWN_LINES)
+            .filter_map(|file| String::from_utf8(read_regular(file.path()).ok()?).ok());
+        let lines = texts.flat_map(|text| {
+            text.lines()
+                .map(|line| line.trim().to_owned())
+                .filter(|line| line.len() >= 16)
+                .collect::<Vec<_>>()
+        });
+        lines.take(MAX_KNOWN_LINES).for_each(|line| redactor.learn(&line));
     }
 
     fn found(&self) -> &Found {

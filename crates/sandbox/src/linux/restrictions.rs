@@ -28,6 +28,20 @@ const REFUSED_CALLS: &[libc::c_long] = &[
     libc::SYS_bpf,
     libc::SYS_open_by_handle_at,
 ];
+/// They change a file's mode or owner, which Landlock does not see. 452 is `fchmodat2`.
+const METADATA_CALLS: &[libc::c_long] = &[
+    #[cfg(target_arch = "x86_64")]
+    libc::SYS_chmod,
+    #[cfg(target_arch = "x86_64")]
+    libc::SYS_chown,
+    #[cfg(target_arch = "x86_64")]
+    libc::SYS_lchown,
+    libc::SYS_fchmod,
+    libc::SYS_fchmodat,
+    libc::SYS_fchown,
+    libc::SYS_fchownat,
+    452,
+];
 const WRITABLE_DEVICES: &[&str] = &["/dev/null", "/dev/zero", "/dev/full", "/dev/tty", "/dev/shm"];
 
 pub(super) struct Restrictions {
@@ -48,7 +62,7 @@ impl Restrictions {
             let reachable = scope.writable.iter().chain(&scope.access.sockets);
             Ok(ruleset.add_rules(path_beneath_rules(reachable, AccessFs::ResolveUnix))?.into())
         };
-        Self::new(sockets().ok().flatten(), true, scope)
+        Self::new(sockets().ok().flatten(), true, &[], scope)
     }
 
     pub fn on_their_own(scope: &Scope) -> io::Result<Self> {
@@ -77,14 +91,21 @@ impl Restrictions {
             .flatten()
             .ok_or(io::Error::other("it needs Linux 6.2 with Landlock on"))?;
         let access = scope.access;
+        let internet = access.network || access.loopback || !access.ports.is_empty();
         Self::new(
             Some(landlock),
-            access.network || access.loopback || !access.ports.is_empty(),
+            internet,
+            if scope.config.read_only { METADATA_CALLS } else { &[] },
             scope,
         )
     }
 
-    fn new(landlock: Option<OwnedFd>, internet: bool, scope: &Scope) -> io::Result<Self> {
+    fn new(
+        landlock: Option<OwnedFd>,
+        internet: bool,
+        also_refused: &[libc::c_long],
+        scope: &Scope,
+    ) -> io::Result<Self> {
         let strict = Ruleset::default().set_compatibility(CompatLevel::HardRequirement);
         let limits_socket_files =
             landlock.is_some() && strict.handle_access(AccessFs::ResolveUnix).is_ok();
@@ -96,7 +117,7 @@ impl Restrictions {
         families.extend(
             (limits_socket_files || !scope.access.sockets.is_empty()).then_some(libc::AF_UNIX),
         );
-        Ok(Self { landlock, seccomp: seccomp(&families).map_err(io::Error::other)? })
+        Ok(Self { landlock, seccomp: seccomp(&families, also_refused).map_err(io::Error::other)? })
     }
 
     /// Runs after a fork.
@@ -146,12 +167,15 @@ fn all_but(path: &Path, hidden: &[PathBuf]) -> Vec<PathBuf> {
 }
 
 /// A filter that lets a command open sockets only of these families.
-fn seccomp(families: &[libc::c_int]) -> Result<BpfProgram, seccompiler::BackendError> {
+fn seccomp(
+    families: &[libc::c_int],
+    also_refused: &[libc::c_long],
+) -> Result<BpfProgram, seccompiler::BackendError> {
     let argument = |index, op, value: libc::c_int| {
         SeccompCondition::new(index, SeccompCmpArgLen::Dword, op, value as u64)
     };
     let mut refused: BTreeMap<_, _> =
-        REFUSED_CALLS.iter().map(|call| (*call, Vec::new())).collect();
+        REFUSED_CALLS.iter().chain(also_refused).map(|call| (*call, Vec::new())).collect();
     let other_family = families.iter().map(|family| argument(0, SeccompCmpOp::Ne, *family));
     let other_family = other_family.collect::<Result<Vec<_>, _>>()?;
     // With no rule, a call is always refused.

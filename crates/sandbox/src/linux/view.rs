@@ -178,8 +178,30 @@ impl Stage {
         for path in &scope.hidden {
             plan.cover(&private.root.join(if path.is_dir() { "empty" } else { "hidden" }), path)?;
         }
+        plan_exclusions(&mut plan, scope)?;
         Ok(plan)
     }
+}
+
+/// Has git ignore the hidden files, so that `git add -A` does not stage their stand-ins.
+fn plan_exclusions(
+    plan: &mut Plan,
+    Scope { config, private, hidden, .. }: &Scope,
+) -> io::Result<()> {
+    let names = hidden.iter().filter_map(|path| path.strip_prefix(&config.workspace).ok());
+    let (patterns, own) = (
+        names.map(|name| format!("\n/{}", name.display())).collect::<String>(),
+        config.workspace.join(".git/info/exclude"),
+    );
+    // A link here could name a file that no command may read.
+    if patterns.is_empty()
+        || own.canonicalize().ok().is_none_or(|real| real != own || !real.is_file())
+    {
+        return Ok(());
+    }
+    let copy = private.root.join("exclude");
+    fs::write(&copy, [fs::read(&own)?, patterns.into_bytes()].concat())?;
+    plan.cover(&copy, &own)
 }
 
 impl Layer {

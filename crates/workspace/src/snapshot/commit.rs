@@ -26,6 +26,8 @@ pub enum CommitError {
         "Savant's change to {0} builds on uncommitted work of yours; commit that first, or commit both with git"
     )]
     Entangled(String),
+    #[error("{0} is in a repository of its own; commit there with git")]
+    Nested(String),
     #[error("`git {command}` failed, and nothing was committed:\n{output}")]
     Git { command: String, output: String },
     #[error("cannot run git: {0}")]
@@ -62,15 +64,23 @@ impl Snapshots {
 
         let mut history = BTreeMap::<Vec<u8>, Vec<Option<Sides>>>::new();
         for step in steps {
-            self.contents(step)?
-                .into_iter()
-                .for_each(|(path, change)| history.entry(path).or_default().push(change));
+            self.contents(step)?.into_iter().for_each(|(path, change)| {
+                history.entry(path).or_default().push(change.map(|sides| sides.map(as_git_has_it)))
+            });
         }
         let (mut entangled, mut for_ours, mut for_users) = (Vec::new(), Vec::new(), Vec::new());
         for (path, changes) in &history {
             let name =
                 self.root.strip_prefix(checkout.top()).unwrap_or(&self.root).join(path_of(path));
-            let (committed, on_disk) = (ours.staged(&name)?, workspace.content(path)?);
+            if name
+                .ancestors()
+                .skip(1)
+                .any(|folder| folder != "" && checkout.top().join(folder).join(".git").exists())
+            {
+                return Err(CommitError::Nested(name.display().to_string()));
+            }
+            let (committed, on_disk) =
+                (ours.staged(&name)?, as_git_has_it(workspace.content(path)?));
             if committed == on_disk
                 || committed.is_none() && repository.is_path_ignored(&name).unwrap_or(false)
             {
@@ -178,6 +188,10 @@ impl Git<'_> {
         };
         Ok([head.as_bytes(), name.as_os_str().as_encoded_bytes(), b"\0"].concat())
     }
+}
+
+fn as_git_has_it(content: Option<Content>) -> Option<Content> {
+    content.map(|content| Content { mode: super::objects::git_mode(content.mode), ..content })
 }
 
 fn path_option(name: &Path) -> std::ffi::OsString {

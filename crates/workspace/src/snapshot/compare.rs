@@ -63,6 +63,20 @@ fn collect(
     Ok(())
 }
 
+/// Copies into our own store all that is needed to go from either tree to the other.
+pub(super) fn adopt(objects: &Objects, folders: [Option<Id>; 2]) -> Result<(), SnapshotError> {
+    folders.into_iter().flatten().try_for_each(|id| objects.adopt(id))?;
+    for (_, sides) in side_by_side(objects, folders)?.filter(|(_, [old, new])| old != new) {
+        sides
+            .iter()
+            .flatten()
+            .filter(|entry| entry.mode != FOLDER)
+            .try_for_each(|entry| objects.adopt(entry.id))?;
+        adopt(objects, sides.map(as_folder))?;
+    }
+    Ok(())
+}
+
 /// `folder` with `entry` at `path`, or with nothing there.
 pub(super) fn with_entry(
     objects: &Objects,

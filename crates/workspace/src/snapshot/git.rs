@@ -73,12 +73,23 @@ impl Snapshots {
         Ok(Some(now))
     }
 
-    /// Whether nothing has been committed, staged or stashed since `time`.
-    pub fn git_is_older_than(&self, time: SystemTime) -> bool {
-        let Some(repository) = self.repository() else { return false };
-        let traces = ["", "logs/HEAD", "refs", "refs/heads", "refs/tags"]
-            .map(|name| changed_at(&repository.path().join(name)));
-        traces.into_iter().flatten().all(|changed| changed <= time)
+    /// When something was last committed, staged or stashed, as far as a few stamps can tell.
+    pub fn git_changed_at(&self) -> Option<SystemTime> {
+        let checkout = self.checkout.as_ref()?;
+        let (own, common) = (checkout.index().parent()?, checkout.objects().parent()?);
+        let shared = ["", "refs", "refs/heads", "refs/tags"].map(|name| common.join(name));
+        shared
+            .iter()
+            .chain(&[own.to_owned(), own.join("logs/HEAD")])
+            .filter_map(|path| changed_at(path))
+            .max()
+    }
+
+    pub fn index_bytes(&self) -> u64 {
+        self.checkout
+            .as_ref()
+            .and_then(|checkout| checkout.index().metadata().ok())
+            .map_or(0, |index| index.len())
     }
 
     /// Keeps a copy of git's index, and names it.
@@ -88,8 +99,11 @@ impl Snapshots {
         else {
             return Ok(None);
         };
-        self.objects.write_blob(&bytes)?;
-        Ok(Some(super::blob_id(&bytes).to_string()))
+        let id = super::blob_id(&bytes);
+        if !self.objects.has_already(id) {
+            self.objects.write_blob(&bytes)?;
+        }
+        Ok(Some(id.to_string()))
     }
 
     /// The files that differ from the last commit. It takes no lock and writes nothing.

@@ -10,6 +10,7 @@ mod objects;
 mod restore;
 mod rules;
 mod scan;
+mod stamp;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -22,10 +23,17 @@ pub(crate) use objects::blob_id;
 use objects::{Entry, Id, Objects};
 pub(crate) use rules::{Checkout, Tracked};
 use scan::Folder;
-pub use {commit::CommitError, git::Uncommitted, restore::Restoration};
+pub use {
+    commit::CommitError,
+    git::Uncommitted,
+    restore::{Content, Restoration},
+};
 
 /// Names the layout of the scan cache, which is dropped when it cannot be read.
 const CACHE_FORMAT: &str = "scans-1";
+
+/// Reading fewer files than this again costs less than writing the cache.
+const WORTH_SAVING: u64 = 300;
 
 #[derive(Debug, thiserror::Error)]
 pub enum SnapshotError {
@@ -59,7 +67,10 @@ impl SnapshotError {
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Snapshot {
+    /// The tracked and unignored files.
     pub tree: TreeId,
+    /// Those, and the ignored files that undo should cover.
+    pub full: TreeId,
     /// Files met for the first time whose content was not kept. A change to one is still seen.
     pub left_out: Vec<String>,
 }
@@ -104,15 +115,18 @@ impl Snapshots {
             .last_scan
             .take()
             .or_else(|| postcard::from_bytes(&fs::read(&self.cache_file).ok()?).ok());
-        let (folder, report) =
-            scan::Scanner::new(self).scan(last.filter(|last| self.objects.has(last.id)))?;
-        if report.learned {
+        let (folder, report) = scan::Scanner::new(self).scan(
+            last.filter(|last| last.trees.iter().flatten().all(|id| self.objects.has(*id))),
+        )?;
+        if report.learned > WORTH_SAVING || !report.left_out.is_empty() {
             // Only a cache: without it the next scan is slower, and no less right.
             let _ = self.save(&folder);
         }
-        let tree = folder.id.into();
+        let [tree, full] = folder
+            .trees
+            .map(|id| id.map_or_else(|| self.objects.write_tree(std::iter::empty()), Ok));
         self.last_scan = Some(folder);
-        Ok(Snapshot { tree, left_out: report.left_out })
+        Ok(Snapshot { tree: tree?.into(), full: full?.into(), left_out: report.left_out })
     }
 
     fn save(&self, folder: &Folder) -> io::Result<()> {
@@ -170,17 +184,39 @@ impl Snapshots {
             .into())
     }
 
-    /// `tree` with the file at `path` as it is now, even if it is ignored.
-    pub fn with_file(&self, tree: &TreeId, path: &Path) -> Result<TreeId, SnapshotError> {
-        let content = Workspace::open(&self.root)
-            .map_err(|error| error.source)
-            .and_then(|all| all.content(bytes_of(path)));
-        let content = content.map_err(SnapshotError::at(path))?;
+    /// `tree` with `content` at `path`, or with nothing there.
+    pub fn with_content(
+        &self,
+        tree: &TreeId,
+        path: &Path,
+        content: Option<&Content>,
+    ) -> Result<TreeId, SnapshotError> {
         content.iter().try_for_each(|content| self.objects.write_blob(&content.bytes))?;
         let entry =
             content.map(|content| Entry { mode: content.mode, id: blob_id(&content.bytes) });
         Ok(compare::with_entry(&self.objects, Some(tree.try_into()?), bytes_of(path), entry)?
             .into())
+    }
+
+    /// The file at `path` as it is now, even if it is ignored.
+    pub fn content(&self, path: &Path) -> Result<Option<Content>, SnapshotError> {
+        let workspace = Workspace::open(&self.root).map_err(|error| error.source);
+        workspace.and_then(|all| all.content(bytes_of(path))).map_err(SnapshotError::at(path))
+    }
+
+    /// Makes the way between two snapshots independent of the user's repository.
+    pub fn adopt(&self, old: &TreeId, new: &TreeId) -> Result<(), SnapshotError> {
+        compare::adopt(&self.objects, [Some(old.try_into()?), Some(new.try_into()?)])
+    }
+
+    /// Whether `new` has at `path` what `old` has at one of `paths`.
+    pub fn is_moved(&self, new: &TreeId, path: &Path, old: &TreeId, paths: &[PathBuf]) -> bool {
+        let id = self.entry(new, bytes_of(path)).map(|entry| entry.id);
+        let alike = paths
+            .iter()
+            .filter(|other| other.file_name() == path.file_name())
+            .chain(paths.iter().take(100));
+        alike.into_iter().any(|other| self.entry(old, bytes_of(other)).map(|entry| entry.id) == id)
     }
 
     /// How `new` differs from `old`, by path.

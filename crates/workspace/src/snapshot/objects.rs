@@ -12,8 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::SnapshotError;
 
 pub(super) const FOLDER: u32 = 0o040000;
-const FILE: u32 = 0o100644;
-pub(super) const EXECUTABLE: u32 = 0o100755;
+const FILE: u32 = 0o100000;
 pub(super) const LINK: u32 = 0o120000;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -49,8 +48,14 @@ impl TryFrom<&TreeId> for Id {
     }
 }
 
+/// One of git's two modes for a file, or its like for one that others cannot read.
 pub(super) fn file_mode(permissions: u32) -> u32 {
-    if permissions & 0o100 == 0 { FILE } else { EXECUTABLE }
+    let public = if permissions & 0o100 == 0 { 0o644 } else { 0o755 };
+    FILE | if permissions & 0o044 == 0 { public & 0o700 } else { public }
+}
+
+pub(super) fn git_mode(mode: u32) -> u32 {
+    if mode == LINK { LINK } else { file_mode(mode | 0o044) }
 }
 
 pub(crate) fn blob_id(bytes: &[u8]) -> Id {
@@ -138,6 +143,11 @@ impl Objects {
         };
         own.insert(repository).odb()?.write(kind, bytes)?;
         Ok(())
+    }
+
+    /// Copies an object here, if it is only in the user's repository.
+    pub fn adopt(&self, id: Id) -> Result<(), SnapshotError> {
+        self.all.read(id.oid()).map_or(Ok(()), |object| self.write(object.kind(), object.data()))
     }
 
     /// `None` if the content was not kept.

@@ -8,16 +8,16 @@ use std::os::unix::fs::PermissionsExt;
 use git2::MergeFileInput;
 use savant_common::{FileChange, FolderState};
 
-use super::objects::{EXECUTABLE, Entry, LINK};
+use super::objects::{Entry, LINK, file_mode};
 use super::{SnapshotError, Snapshots, compare, path_of};
 use crate::transaction::Change;
 use crate::{Workspace, WorkspacePath};
 
 /// A file's bytes, or a link's target, with its git mode.
 #[derive(Debug, Clone, PartialEq)]
-pub(crate) struct Content {
-    pub mode: u32,
-    pub bytes: Vec<u8>,
+pub struct Content {
+    pub(crate) mode: u32,
+    pub(crate) bytes: Vec<u8>,
 }
 
 /// One file in two states, in either of which it may not exist.
@@ -70,7 +70,7 @@ impl Snapshots {
     pub(crate) fn contents(
         &self,
         step: &[FolderState; 2],
-    ) -> Result<Vec<(Vec<u8>, Option<Sides>)>, SnapshotError> {
+    ) -> Result<BTreeMap<Vec<u8>, Option<Sides>>, SnapshotError> {
         if !step.iter().all(|state| self.has(&state.tree)) {
             return Err(SnapshotError::Gone);
         }
@@ -204,7 +204,7 @@ impl Workspace {
                 bytes: self.dir.read_link_contents(path)?.into_os_string().into_encoded_bytes(),
             },
             false => Content {
-                mode: super::objects::file_mode(cap_std::fs::MetadataExt::mode(&metadata)),
+                mode: file_mode(cap_std::fs::MetadataExt::mode(&metadata)),
                 bytes: self.dir.read(path)?,
             },
         }))
@@ -217,13 +217,10 @@ impl Workspace {
             return self.dir.symlink_contents(path_of(&wanted.bytes), path);
         }
         let file = self.dir.open(path)?.into_std();
-        let mode = file.metadata()?.permissions().mode();
-        match (wanted.mode == EXECUTABLE, mode & 0o100 != 0) {
-            (true, false) => {
-                file.set_permissions(std::fs::Permissions::from_mode(mode | (mode & 0o444) >> 2))
-            }
-            (false, true) => file.set_permissions(std::fs::Permissions::from_mode(mode & !0o111)),
-            _ => Ok(()),
+        // The mode that it has stays, as far as a snapshot would record the same.
+        match file_mode(file.metadata()?.permissions().mode()) == wanted.mode {
+            true => Ok(()),
+            false => file.set_permissions(std::fs::Permissions::from_mode(wanted.mode)),
         }
     }
 }

@@ -1,53 +1,64 @@
 //! Walks the workspace, reading only the folders and files whose stamps moved since the last scan.
+//!
+//! One walk gives two trees: the project, which a verdict is about, and a fuller one for undo, with
+//! the ignored files that no build would make again.
 
 use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::os::fd::OwnedFd;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::Path;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Mutex, OnceLock, PoisonError};
 use std::time::{SystemTime, UNIX_EPOCH};
 use std::{fs, io};
 
 use rayon::prelude::*;
-use rustix::fs::{AtFlags, FileType, Mode, OFlags, Stat};
+use rustix::fs::{AtFlags, FileType, Mode, OFlags};
 use serde::{Deserialize, Serialize};
 
-use super::objects::{Entry, FOLDER, Id, LINK, Objects, blob_id, file_mode};
+use super::objects::{Entry, FOLDER, Id, LINK, blob_id, file_mode, git_mode};
 use super::rules::{Checkout, Rules, Tracked};
+use super::stamp::{ABSENT, Stamp, UNSURE, combine, digest, mix, same, stamp};
 use super::{SnapshotError, Snapshots};
-use crate::generated::{has_generated_name, is_marked_generated};
-use crate::{Secrets, read_regular};
+use crate::generated::{has_generated_name, has_rebuildable_name, is_marked_generated};
+use crate::read_regular;
 
 pub(super) const MAX_FILES: u64 = 1_000_000;
 const MAX_KEPT_FILE_BYTES: u64 = 16 << 20;
 const MAX_KEPT_SCAN_BYTES: u64 = 512 << 20;
+/// Ignored files and folders past this many are left out, and so is content past this size.
+const MAX_IGNORED: u64 = 5_000;
+const MAX_KEPT_IGNORED_BYTES: u64 = 64 << 20;
 const MAX_DEPTH: usize = 200;
 
-/// A digest of a file's identity, size and times. `UNSURE` equals no later stamp.
-type Stamp = u64;
-const UNSURE: Stamp = 0;
-const ABSENT: Stamp = 1;
+#[derive(Debug, Default, Clone, Copy, PartialEq, Serialize, Deserialize)]
+enum Standing {
+    #[default]
+    Project,
+    /// In the fuller tree alone. A folder can still hold tracked files.
+    Ignored,
+    /// Ignored and rebuildable, so looked at only for the tracked files in it.
+    Disposable,
+}
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(super) struct Folder {
-    pub id: Id,
+    /// The project's tree and the fuller one. Git has no tree for a folder with no files.
+    pub trees: [Option<Id>; 2],
     stamp: Stamp,
     /// Of every ignore file that holds here, and of git's index.
     rules: Stamp,
-    /// Ignored, and listed only for the tracked files in it.
-    ignored: bool,
-    /// Marked from within as a tool's output, and treated the same way.
-    generated: bool,
-    /// It holds no file at any depth, so git has no tree for it.
-    empty: bool,
+    has_own_rules: bool,
+    /// As its parent's rules have it, and as it marks itself from within.
+    standing: [Standing; 2],
     files: Vec<(Vec<u8>, File)>,
     folders: Vec<(Vec<u8>, Folder)>,
 }
 
 #[derive(Debug, Default, Clone, Copy, PartialEq, Serialize, Deserialize)]
 struct File {
+    is_ignored: bool,
     stamp: Stamp,
     /// 0 for what cannot be in a tree, such as a socket.
     mode: u32,
@@ -55,60 +66,54 @@ struct File {
 }
 
 pub(super) struct Report {
-    /// The scan read something that the next one need not.
-    pub learned: bool,
+    /// How many files and folders the scan read that the next one need not.
+    pub learned: u64,
     pub left_out: Vec<String>,
 }
 
 pub(super) struct Scanner<'a> {
-    root: &'a Path,
-    home: &'a Path,
-    checkout: Option<&'a Checkout>,
-    objects: &'a Objects,
-    secrets: &'a Secrets,
+    of: &'a Snapshots,
     started_ns: i128,
     tracked: OnceLock<Tracked>,
     files_seen: AtomicU64,
-    bytes_kept: AtomicU64,
-    learned: AtomicBool,
+    ignored_seen: AtomicU64,
+    /// Of the project's files, and of ignored ones.
+    bytes_kept: [AtomicU64; 2],
+    learned: AtomicU64,
     left_out: Mutex<Vec<String>>,
 }
 
 impl<'a> Scanner<'a> {
-    pub fn new(Snapshots { root, home, checkout, objects, secrets, .. }: &'a Snapshots) -> Self {
-        let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
-        Self {
-            root,
-            home,
-            checkout: checkout.as_ref(),
-            objects,
-            secrets,
-            started_ns: now.as_nanos() as i128,
-            tracked: OnceLock::new(),
-            files_seen: AtomicU64::new(0),
-            bytes_kept: AtomicU64::new(0),
-            learned: AtomicBool::new(false),
-            left_out: Mutex::default(),
-        }
+    pub fn new(of: &'a Snapshots) -> Self {
+        let started_ns =
+            SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos() as i128;
+        let (tracked, files_seen, ignored_seen, bytes_kept, learned, left_out) = Default::default();
+        Self { of, started_ns, tracked, files_seen, ignored_seen, bytes_kept, learned, left_out }
     }
 
     pub fn scan(self, last: Option<Folder>) -> Result<(Folder, Report), SnapshotError> {
-        fs::read_dir(self.root).map_err(SnapshotError::at(self.root))?;
-        let sources = self.checkout.iter().flat_map(|checkout| checkout.sources());
-        let stamps = sources.map(|path| rustix::fs::stat(path).map_or(ABSENT, |s| self.stamp(&s)));
-        let rules_stamp = stamps.fold(
-            self.secrets.patterns().join("\n").bytes().map(u64::from).fold(ABSENT, mix),
-            combine,
-        );
-        let outer = self.checkout.map(Checkout::rules).unwrap_or_default();
+        let Snapshots { root, checkout, secrets, .. } = self.of;
+        fs::read_dir(root).map_err(SnapshotError::at(root))?;
+        let sources = checkout.iter().flat_map(Checkout::sources);
+        let stamps = sources.map(|path| {
+            rustix::fs::stat(path).map_or(ABSENT, |stat| stamp(&stat, self.started_ns))
+        });
+        let exclusions = secrets.patterns().join("\n").bytes().map(u64::from).fold(ABSENT, mix);
+        let outer = checkout.as_ref().map(Checkout::rules).unwrap_or_default();
         let mut folder = last.unwrap_or_default();
-        self.refresh(self.root, &mut folder, &Rules::Outer(&outer), rules_stamp, 0)?;
+        self.refresh(
+            root,
+            &mut folder,
+            &Rules::Outer(&outer),
+            stamps.fold(exclusions, combine),
+            0,
+        )?;
         let mut left_out = self.left_out.into_inner().unwrap_or_else(PoisonError::into_inner);
         left_out.sort();
         Ok((folder, Report { learned: self.learned.into_inner(), left_out }))
     }
 
-    /// Brings `folder` up to date, and says whether its tree changed.
+    /// Brings `folder` up to date, and says whether either of its trees changed.
     fn refresh(
         &self,
         path: &Path,
@@ -118,84 +123,152 @@ impl<'a> Scanner<'a> {
         depth: usize,
     ) -> Result<bool, SnapshotError> {
         let flags = OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
-        let opened = rustix::fs::open(path, flags, Mode::empty());
+        let is_wanted = depth < MAX_DEPTH
+            && (folder.standing[0] != Standing::Ignored
+                || self.has_room()
+                || self.is_tracked(path, true));
         // What cannot be opened cannot be changed by a tool either, or has just been removed.
-        let Some(handle) = opened.ok().filter(|_| depth < MAX_DEPTH) else {
-            let had_files = !folder.empty;
-            *folder = Folder { empty: true, ignored: folder.ignored, ..Folder::default() };
-            return Ok(had_files);
+        let Some(handle) =
+            is_wanted.then(|| rustix::fs::open(path, flags, Mode::empty()).ok()).flatten()
+        else {
+            let old = std::mem::replace(
+                folder,
+                Folder { standing: folder.standing, ..Folder::default() },
+            );
+            return Ok(old.trees != folder.trees);
         };
-        let stamp = rustix::fs::fstat(&handle).map_or(UNSURE, |stat| self.stamp(&stat));
-        let own_rules = rustix::fs::statat(&handle, ".gitignore", AtFlags::empty());
-        let rules_stamp = combine(rules_above, own_rules.map_or(ABSENT, |stat| self.stamp(&stat)));
-        let relisted = !same(stamp, folder.stamp) || !same(rules_stamp, folder.rules);
+        let own_stamp =
+            rustix::fs::fstat(&handle).map_or(UNSURE, |stat| stamp(&stat, self.started_ns));
+        let may_have_rules = folder.has_own_rules || !same(own_stamp, folder.stamp);
+        let own_rules = may_have_rules
+            .then(|| rustix::fs::statat(&handle, ".gitignore", AtFlags::empty()).ok())
+            .flatten();
+        let rules_stamp =
+            combine(rules_above, own_rules.map_or(ABSENT, |stat| stamp(&stat, self.started_ns)));
+        let relisted = !same(own_stamp, folder.stamp) || !same(rules_stamp, folder.rules);
         if relisted {
-            folder.generated = depth > 0 && !folder.ignored && is_marked_generated(path);
+            folder.standing[1] = if depth > 0 && is_marked_generated(path) {
+                Standing::Disposable
+            } else {
+                folder.standing[0]
+            };
         }
-        let rules = match folder.ignored || folder.generated {
-            true => Rules::Everything,
-            false => Rules::Folder { path, own: OnceLock::new(), above },
+        let rules = match folder.standing[1] {
+            Standing::Project if own_rules.is_some() => {
+                &Rules::Folder { path, own: OnceLock::new(), above }
+            }
+            Standing::Project => above,
+            _ => &Rules::Everything,
         };
         if relisted {
-            self.list(path, folder, &rules).map_err(SnapshotError::at(path))?;
-            (folder.stamp, folder.rules) = (stamp, rules_stamp);
-            self.learned.store(true, Relaxed);
+            self.list(path, folder, rules).map_err(SnapshotError::at(path))?;
+            (folder.stamp, folder.rules, folder.has_own_rules) =
+                (own_stamp, rules_stamp, own_rules.is_some());
+            self.learned.fetch_add(1, Relaxed);
         }
         if self.files_seen.fetch_add(folder.files.len() as u64, Relaxed) > MAX_FILES {
             return Err(SnapshotError::TooManyFiles);
         }
         let either = |a, b| Ok(a || b);
         let files = folder.files.par_iter_mut().with_min_len(256);
-        let files = files.map(|(name, file)| self.refresh_file(path, &handle, name, file));
-        let files_changed = files.try_reduce(|| false, either)?;
+        let files_changed = files
+            .map(|(name, file)| self.refresh_file(path, &handle, name, file))
+            .try_reduce(|| false, either)?;
         drop(handle);
-        let folders = folder.folders.par_iter_mut().map(|(name, child)| {
-            self.refresh(&path.join(OsStr::from_bytes(name)), child, &rules, rules_stamp, depth + 1)
+        let folders = folder.folders.par_iter_mut();
+        let folders = folders.map(|(name, child)| {
+            self.refresh(&path.join(OsStr::from_bytes(name)), child, rules, rules_stamp, depth + 1)
         });
         if !(folders.try_reduce(|| false, either)? || files_changed || relisted) {
             return Ok(false);
         }
-        let files = folder.files.iter().filter(|(_, file)| file.mode != 0);
-        let files =
-            files.map(|(name, file)| (name.as_slice(), Entry { mode: file.mode, id: file.id }));
-        let folders = folder.folders.iter().filter(|(_, child)| !child.empty);
-        let folders =
-            folders.map(|(name, child)| (name.as_slice(), Entry { mode: FOLDER, id: child.id }));
-        let mut entries = files.chain(folders).peekable();
-        folder.empty = entries.peek().is_none();
-        let id = self.objects.write_tree(entries)?;
-        Ok(std::mem::replace(&mut folder.id, id) != id)
+        let trees = self.write_trees(folder)?;
+        Ok(std::mem::replace(&mut folder.trees, trees) != trees)
+    }
+
+    fn write_trees(&self, folder: &Folder) -> Result<[Option<Id>; 2], SnapshotError> {
+        let [project, full] = [false, true].map(|is_full| {
+            let files = folder
+                .files
+                .iter()
+                .filter(|(_, file)| file.mode != 0 && (is_full || !file.is_ignored));
+            let files = files.map(|(name, file)| {
+                (
+                    name.as_slice(),
+                    Entry {
+                        mode: if is_full { file.mode } else { git_mode(file.mode) },
+                        id: file.id,
+                    },
+                )
+            });
+            let folders = folder.folders.iter().filter_map(|(name, child)| {
+                Some((
+                    name.as_slice(),
+                    Entry { mode: FOLDER, id: child.trees[usize::from(is_full)]? },
+                ))
+            });
+            files.chain(folders).collect::<Vec<_>>()
+        });
+        let write = |entries: &[(&[u8], Entry)]| {
+            (!entries.is_empty())
+                .then(|| self.of.objects.write_tree(entries.iter().copied()))
+                .transpose()
+        };
+        let id = write(&project)?;
+        Ok([id, if full == project { id } else { write(&full)? }])
     }
 
     fn list(&self, path: &Path, folder: &mut Folder, rules: &Rules) -> io::Result<()> {
         let mut files: HashMap<_, _> = folder.files.drain(..).collect();
         let mut folders: HashMap<_, _> = folder.folders.drain(..).collect();
+        let mut room = MAX_IGNORED;
         for entry in fs::read_dir(path)? {
             let entry = entry?;
             let (child, name) = (entry.path(), entry.file_name().into_vec());
             let is_folder = entry.file_type().is_ok_and(|kind| kind.is_dir());
-            if name == b".git" || child == self.home || self.secrets.names(&child, is_folder) {
+            if name == b".git" || child == self.of.home || self.of.secrets.names(&child, is_folder)
+            {
                 continue;
             }
-            let ignored = rules.ignores(&child, is_folder) || has_generated_name(&child);
-            let tracked = || {
-                self.tracked
-                    .get_or_init(|| self.checkout.map(Checkout::tracked).unwrap_or_default())
+            let standing = match rules.ignores(&child, is_folder) || has_generated_name(&child) {
+                false => Standing::Project,
+                true if folder.standing[1] == Standing::Disposable
+                    || has_rebuildable_name(&child)
+                    || room == 0 =>
+                {
+                    Standing::Disposable
+                }
+                true => Standing::Ignored,
             };
-            if ignored && !tracked().holds(&child, is_folder) {
+            let is_tracked = standing != Standing::Project && self.is_tracked(&child, is_folder);
+            room -= u64::from(standing == Standing::Ignored);
+            if standing == Standing::Disposable && !is_tracked {
                 continue;
             }
             if is_folder {
-                let known = folders.remove(&name).filter(|known| known.ignored == ignored);
-                folder
-                    .folders
-                    .push((name, known.unwrap_or(Folder { ignored, ..Folder::default() })));
+                let known = folders.remove(&name).filter(|known| known.standing[0] == standing);
+                folder.folders.push((
+                    name,
+                    known.unwrap_or(Folder { standing: [standing; 2], ..Folder::default() }),
+                ));
             } else {
-                let known = files.remove(&name).unwrap_or_default();
-                folder.files.push((name, known));
+                let is_ignored = standing != Standing::Project && !is_tracked;
+                let known = files.remove(&name).filter(|known| known.is_ignored == is_ignored);
+                folder.files.push((name, known.unwrap_or(File { is_ignored, ..File::default() })));
             }
         }
         Ok(())
+    }
+
+    fn is_tracked(&self, path: &Path, is_folder: bool) -> bool {
+        self.tracked
+            .get_or_init(|| self.of.checkout.as_ref().map(Checkout::tracked).unwrap_or_default())
+            .holds(path, is_folder)
+    }
+
+    /// Counts one more ignored entry.
+    fn has_room(&self) -> bool {
+        self.ignored_seen.fetch_add(1, Relaxed) < MAX_IGNORED
     }
 
     fn refresh_file(
@@ -205,70 +278,59 @@ impl<'a> Scanner<'a> {
         name: &[u8],
         file: &mut File,
     ) -> Result<bool, SnapshotError> {
-        let Ok(stat) = rustix::fs::statat(handle, name, AtFlags::SYMLINK_NOFOLLOW) else {
-            return Ok(std::mem::take(file).mode != 0);
+        let absent = File { is_ignored: file.is_ignored, ..File::default() };
+        let is_wanted = !file.is_ignored || self.has_room();
+        let Some(stat) = is_wanted
+            .then(|| rustix::fs::statat(handle, name, AtFlags::SYMLINK_NOFOLLOW).ok())
+            .flatten()
+        else {
+            return Ok(std::mem::replace(file, absent).mode != 0);
         };
-        let stamp = self.stamp(&stat);
+        let stamp = stamp(&stat, self.started_ns);
         if same(stamp, file.stamp) {
             return Ok(false);
         }
         let path = folder.join(OsStr::from_bytes(name));
+        let fits = stat.st_size as u64 <= MAX_KEPT_FILE_BYTES
+            && !(file.is_ignored && self.bytes_kept[1].load(Relaxed) > MAX_KEPT_IGNORED_BYTES);
         let (mode, content) = match FileType::from_raw_mode(stat.st_mode) {
             FileType::Symlink => {
                 (LINK, fs::read_link(&path).ok().map(|to| to.into_os_string().into_vec()))
             }
             FileType::RegularFile => {
-                let mode = file_mode(stat.st_mode as _);
-                let small = stat.st_size as u64 <= MAX_KEPT_FILE_BYTES;
-                (mode, small.then(|| read_regular(&path).ok()).flatten())
+                (file_mode(stat.st_mode as _), fits.then(|| read_regular(&path).ok()).flatten())
             }
-            _ => return Ok(std::mem::replace(file, File { stamp, ..File::default() }).mode != 0),
+            _ => (0, None),
         };
-        let id = match &content {
-            Some(bytes) => blob_id(bytes),
-            None => blob_id(format!("not kept: {}", digest(&stat)).as_bytes()),
-        };
-        if id != file.id && !self.keep(id, content.as_deref())? {
-            let name = path.strip_prefix(self.root).unwrap_or(&path).display().to_string();
+        if mode == 0 || file.is_ignored && content.is_none() {
+            return Ok(std::mem::replace(file, File { stamp, ..absent }).mode != 0);
+        }
+        let id = content
+            .as_deref()
+            .map_or_else(|| blob_id(format!("not kept: {}", digest(&stat)).as_bytes()), blob_id);
+        if id != file.id && !self.keep(id, content.as_deref(), file.is_ignored)? {
+            let name = path.strip_prefix(&self.of.root).unwrap_or(&path).display().to_string();
             self.left_out.lock().unwrap_or_else(PoisonError::into_inner).push(name);
         }
-        self.learned.store(true, Relaxed);
-        let old = std::mem::replace(file, File { stamp, mode, id });
+        // A large file counts for as many small ones as take as long to read.
+        self.learned.fetch_add(1 + content.map_or(0, |bytes| bytes.len() as u64 / 8_192), Relaxed);
+        let old = std::mem::replace(file, File { stamp, mode, id, ..absent });
         Ok((old.mode, old.id) != (mode, id))
     }
 
     /// Whether the content is in a store, now or already.
-    fn keep(&self, id: Id, content: Option<&[u8]>) -> Result<bool, SnapshotError> {
+    fn keep(
+        &self,
+        id: Id,
+        content: Option<&[u8]>,
+        is_ignored: bool,
+    ) -> Result<bool, SnapshotError> {
         let Some(bytes) = content else { return Ok(false) };
-        if self.objects.has_already(id) {
+        if self.of.objects.has_already(id) {
             return Ok(true);
         }
-        let fits = self.bytes_kept.fetch_add(bytes.len() as u64, Relaxed) < MAX_KEPT_SCAN_BYTES;
-        fits.then(|| self.objects.write_blob(bytes)).transpose().map(|kept| kept.is_some())
+        let fits = self.bytes_kept[usize::from(is_ignored)].fetch_add(bytes.len() as u64, Relaxed)
+            < MAX_KEPT_SCAN_BYTES;
+        fits.then(|| self.of.objects.write_blob(bytes)).transpose().map(|kept| kept.is_some())
     }
-
-    /// A file changed within a tick of the file system's clock could change again unseen.
-    fn stamp(&self, stat: &Stat) -> Stamp {
-        let tick_ns = if stat.st_ctime_nsec == 0 { 2_000_000_000 } else { 20_000_000 };
-        let changed_ns = i128::from(stat.st_ctime) * 1_000_000_000 + i128::from(stat.st_ctime_nsec);
-        if changed_ns + tick_ns > self.started_ns { UNSURE } else { digest(stat) }
-    }
-}
-
-fn digest(stat: &Stat) -> Stamp {
-    let times = [stat.st_ctime as u64, stat.st_mtime as u64];
-    let fractions = [stat.st_ctime_nsec, stat.st_mtime_nsec].map(|ns| i128::from(ns) as u64);
-    [stat.st_ino, stat.st_size as u64].into_iter().chain(times).chain(fractions).fold(ABSENT, mix)
-}
-
-fn mix(digest: Stamp, value: u64) -> Stamp {
-    (digest.rotate_left(26) ^ value).wrapping_mul(0x9e37_79b9_7f4a_7c15).max(ABSENT + 1)
-}
-
-fn combine(a: Stamp, b: Stamp) -> Stamp {
-    if a == UNSURE || b == UNSURE { UNSURE } else { mix(a, b) }
-}
-
-fn same(now: Stamp, before: Stamp) -> bool {
-    now != UNSURE && now == before
 }
