@@ -16,7 +16,7 @@ use crate::{Error, SavantClient, Task, credentials, settings};
 const PROTECTED: &[&str] = &[PROJECT_FILE, ".agents/skills"];
 /// In Savant's own folder.
 const OWN_DATA: &[&str] =
-    &["sessions.db", "sessions.db-wal", "sessions.db-shm", "snapshots", "locks"];
+    &["sessions.db", "sessions.db-wal", "sessions.db-shm", "snapshots", "caches", "locks"];
 
 pub(crate) struct Bounds {
     pub workspace: Workspace,
@@ -103,7 +103,14 @@ impl SavantClient {
         settings: &Settings,
     ) -> Result<Arc<Secrets>, Error> {
         let saved_keys = vec![self.home.join(credentials::FILE)];
-        Ok(Secrets::new(folders, settings.exclude.clone(), saved_keys, &self.environment)?.into())
+        Ok(Secrets::new(
+            folders,
+            settings.exclude.clone(),
+            saved_keys,
+            &self.home,
+            &self.environment,
+        )?
+        .into())
     }
 
     fn access(

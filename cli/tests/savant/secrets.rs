@@ -209,3 +209,15 @@ fn a4_an_excluded_file_that_git_tracks_is_redacted_and_declared() {
     let run = project.run([shell("git diff; git show HEAD:private/plan"), done()]);
     assert!(!run.sent(line) && run.notices().contains("No sandbox can hide"));
 }
+
+#[test]
+fn a4_what_is_remembered_of_a_large_project_hides_no_new_secret_or_change() {
+    let project = Project::new(&[]);
+    (0..400).for_each(|n| project.write(&format!("d{n}/f"), "1"));
+    project.sh("sleep 0.05");
+    project.run([shell("true"), done()]);
+    assert_eq!(project.sh("ls ../home/caches"), "scans-1\nsecrets-1\n");
+    project.write("d7/.env", SECRET);
+    let run = project.run([shell("cat d7/.env; echo 2 > d9/f"), done()]);
+    assert!(!run.sent(SECRET) && run.changed() == ["d9/f"]);
+}

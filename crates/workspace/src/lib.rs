@@ -4,6 +4,7 @@
 //! model's behalf, and [`Snapshots`] records whole trees so that any change can be seen, whoever
 //! made it. This crate knows nothing of models, tools or processes.
 
+mod cache;
 mod edit;
 mod generated;
 pub mod instructions;
@@ -13,6 +14,7 @@ mod repository;
 pub mod search;
 mod secrets;
 mod snapshot;
+mod stamp;
 mod text_file;
 mod transaction;
 

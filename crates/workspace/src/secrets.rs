@@ -1,8 +1,10 @@
 //! The files that no model may read: untracked `.env` and key files, the credentials in the user's
 //! home, and whatever the operator excludes.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
+use std::ffi::OsStr;
 use std::fs;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, OnceLock, PoisonError};
@@ -11,10 +13,13 @@ use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use savant_common::Environment;
 use savant_common::redact::Redactor;
 use savant_common::text::decode;
+use serde::{Deserialize, Serialize};
 
+use crate::cache::{Cache, WORTH_SAVING};
 use crate::generated::{has_generated_name, is_marker};
 use crate::read_regular;
 use crate::snapshot::{Checkout, Tracked};
+use crate::stamp::{Stamp, UNSURE, now_ns, same, stamp};
 
 const IN_HOME: &[&str] = &[
     ".aws",
@@ -65,12 +70,21 @@ pub struct Secrets {
     folders: Vec<PathBuf>,
     /// Those that are known without a search.
     fixed: Vec<PathBuf>,
+    cache: Cache,
     patterns: Vec<String>,
     excluded: Gitignore,
     tracked: OnceLock<Tracked>,
     found: OnceLock<Found>,
     /// Files that the model itself made.
     released: Mutex<HashSet<PathBuf>>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+struct Listing {
+    stamp: Stamp,
+    /// Names that may be secrets, going by content and by what git tracks, and whether each is a folder.
+    suspects: Vec<(Vec<u8>, bool)>,
+    folders: Vec<Vec<u8>>,
 }
 
 struct Found {
@@ -85,6 +99,7 @@ impl Secrets {
         folders: Vec<PathBuf>,
         exclude: Vec<String>,
         others: Vec<PathBuf>,
+        savant_home: &Path,
         environment: &Environment,
     ) -> Result<Self, ExcludeError> {
         let home = environment.get("HOME").map(Path::new);
@@ -102,6 +117,7 @@ impl Secrets {
         }
         let excluded = builder.build().map_err(|error| ExcludeError(error.to_string()))?;
         Ok(Self {
+            cache: Cache::new(savant_home, "secrets-1", &folders[0]),
             folders,
             fixed,
             patterns: exclude,
@@ -145,7 +161,7 @@ impl Secrets {
 
     /// Those at the project's top that have appeared since the search.
     pub fn newcomers(&self) -> Vec<PathBuf> {
-        let mut paths = self.search(&self.folders[0]).0;
+        let mut paths = self.secrets_among(&self.folders[0], &self.list(&self.folders[0]).0);
         paths.retain(|path| !self.paths().contains(path) && !self.is_released(path));
         paths
     }
@@ -214,11 +230,35 @@ impl Secrets {
             let is_needed = |path: &&PathBuf| !path.ends_with(".npmrc") || looks_secret(path);
             let mut paths: Vec<_> = self.fixed.iter().filter(is_needed).cloned().collect();
             let (mut folders, mut searched) = (self.folders.clone(), 0);
+            let (patterns, mut known): (Vec<String>, HashMap<Vec<u8>, Listing>) =
+                self.cache.load().unwrap_or_default();
+            known.retain(|_, _| patterns == self.patterns);
+            let (mut listings, mut learned, now) = (HashMap::new(), 0, now_ns());
             while let Some(folder) = folders.get(searched).filter(|_| searched < MAX_FOLDERS) {
-                let (secrets, inner) = self.search(folder);
-                paths.extend(secrets);
+                let (name, stamp) = (
+                    folder.as_os_str().as_bytes().to_vec(),
+                    rustix::fs::stat(folder).map_or(UNSURE, |stat| stamp(&stat, now)),
+                );
+                let listing = known
+                    .remove(&name)
+                    .filter(|listing| same(stamp, listing.stamp))
+                    .unwrap_or_else(|| {
+                        let (listing, entries) = self.list(folder);
+                        learned += 1 + entries / 20;
+                        Listing { stamp, ..listing }
+                    });
+                paths.extend(self.secrets_among(folder, &listing));
+                let inner: Vec<_> = listing
+                    .folders
+                    .iter()
+                    .map(|name| folder.join(OsStr::from_bytes(name)))
+                    .collect();
                 folders.extend(inner);
+                listings.insert(name, listing);
                 searched += 1;
+            }
+            if learned > WORTH_SAVING {
+                self.cache.save(&(&self.patterns, listings));
             }
             let mut paths: Vec<_> = paths
                 .iter()
@@ -245,24 +285,34 @@ impl Secrets {
         })
     }
 
-    /// The secrets in one folder, and the folders in it to search next.
-    fn search(&self, folder: &Path) -> (Vec<PathBuf>, Vec<PathBuf>) {
-        let (mut secrets, mut folders, mut is_generated) = (Vec::new(), Vec::new(), false);
+    /// What a search needs of one folder, and how many entries that took to find.
+    fn list(&self, folder: &Path) -> (Listing, u64) {
+        let (mut listing, mut entries, mut is_generated) = (Listing::default(), 0, false);
         for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
             let (name, is_folder) =
                 (entry.file_name(), entry.file_type().is_ok_and(|kind| kind.is_dir()));
-            is_generated |= is_marker(&name);
-            if !is_folder && self.excluded.is_empty() && !has_secret_name(Path::new(&name)) {
-                continue;
-            }
-            let path = entry.path();
-            if self.names(&path, is_folder) {
-                secrets.push(path);
-            } else if is_folder && name != ".git" && !has_generated_name(&path) {
-                folders.push(path);
+            (entries, is_generated) = (entries + 1, is_generated || is_marker(&name));
+            if !is_folder && has_secret_name(name.as_ref())
+                || !self.excluded.is_empty() && self.names(&entry.path(), is_folder)
+            {
+                listing.suspects.push((name.into_vec(), is_folder));
+            } else if is_folder && name != ".git" && !has_generated_name(name.as_ref()) {
+                listing.folders.push(name.into_vec());
             }
         }
-        (secrets, if is_generated { Vec::new() } else { folders })
+        listing.folders.retain(|_| !is_generated);
+        (listing, entries)
+    }
+
+    fn secrets_among(&self, folder: &Path, listing: &Listing) -> Vec<PathBuf> {
+        let suspects = listing
+            .suspects
+            .iter()
+            .map(|(name, is_folder)| (folder.join(OsStr::from_bytes(name)), *is_folder));
+        suspects
+            .filter(|(path, is_folder)| self.names(path, *is_folder))
+            .map(|(path, _)| path)
+            .collect()
     }
 }
 

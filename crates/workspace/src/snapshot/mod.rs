@@ -10,14 +10,14 @@ mod objects;
 mod restore;
 mod rules;
 mod scan;
-mod stamp;
 
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::{fs, io};
 
 use savant_common::{FileChange, TreeId};
 
+use crate::cache::{Cache, WORTH_SAVING};
 use crate::{Secrets, Workspace};
 pub(crate) use objects::blob_id;
 use objects::{Entry, Id, Objects};
@@ -28,12 +28,6 @@ pub use {
     git::Uncommitted,
     restore::{Content, Restoration},
 };
-
-/// Names the layout of the scan cache, which is dropped when it cannot be read.
-const CACHE_FORMAT: &str = "scans-1";
-
-/// Reading fewer files than this again costs less than writing the cache.
-const WORTH_SAVING: u64 = 300;
 
 #[derive(Debug, thiserror::Error)]
 pub enum SnapshotError {
@@ -79,7 +73,7 @@ pub struct Snapshots {
     root: PathBuf,
     /// Never part of a snapshot, even inside the workspace.
     home: PathBuf,
-    cache_file: PathBuf,
+    cache: Cache,
     checkout: Option<Checkout>,
     objects: Objects,
     secrets: Arc<Secrets>,
@@ -92,12 +86,11 @@ impl Snapshots {
         let store = home.join("snapshots");
         let checkout = Checkout::containing(root);
         let objects = Objects::open(&store, checkout.as_ref().map(Checkout::objects))?;
-        let key = blob_id(root.as_os_str().as_encoded_bytes());
-        let cache_file = store.join(CACHE_FORMAT).join(key.to_string());
+        let cache = Cache::new(home, "scans-1", root);
         Ok(Self {
             root: root.to_owned(),
             home: home.to_owned(),
-            cache_file,
+            cache,
             checkout,
             objects,
             secrets,
@@ -111,30 +104,18 @@ impl Snapshots {
 
     pub fn take(&mut self) -> Result<Snapshot, SnapshotError> {
         // The user's repository may have been replaced, and with it the content that we point to.
-        let last = self
-            .last_scan
-            .take()
-            .or_else(|| postcard::from_bytes(&fs::read(&self.cache_file).ok()?).ok());
+        let last = self.last_scan.take().or_else(|| self.cache.load());
         let (folder, report) = scan::Scanner::new(self).scan(
             last.filter(|last| last.trees.iter().flatten().all(|id| self.objects.has(*id))),
         )?;
         if report.learned > WORTH_SAVING || !report.left_out.is_empty() {
-            // Only a cache: without it the next scan is slower, and no less right.
-            let _ = self.save(&folder);
+            self.cache.save(&folder);
         }
         let [tree, full] = folder
             .trees
             .map(|id| id.map_or_else(|| self.objects.write_tree(std::iter::empty()), Ok));
         self.last_scan = Some(folder);
         Ok(Snapshot { tree: tree?.into(), full: full?.into(), left_out: report.left_out })
-    }
-
-    fn save(&self, folder: &Folder) -> io::Result<()> {
-        let cache = self.cache_file.parent().unwrap_or(&self.home);
-        fs::create_dir_all(cache)?;
-        let mut file = tempfile::NamedTempFile::new_in(cache)?;
-        io::Write::write_all(&mut file, &postcard::to_stdvec(folder).map_err(io::Error::other)?)?;
-        file.persist(&self.cache_file).map(drop).map_err(|failure| failure.error)
     }
 
     /// Whether the snapshot is still in the store.

@@ -7,10 +7,10 @@ use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::os::fd::OwnedFd;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::fs::DirEntryExt;
 use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Mutex, OnceLock, PoisonError};
-use std::time::{SystemTime, UNIX_EPOCH};
 use std::{fs, io};
 
 use rayon::prelude::*;
@@ -19,10 +19,10 @@ use serde::{Deserialize, Serialize};
 
 use super::objects::{Entry, FOLDER, Id, LINK, blob_id, file_mode, git_mode};
 use super::rules::{Checkout, Rules, Tracked};
-use super::stamp::{ABSENT, Stamp, UNSURE, combine, digest, mix, same, stamp};
 use super::{SnapshotError, Snapshots};
 use crate::generated::{has_generated_name, has_rebuildable_name, is_marked_generated};
 use crate::read_regular;
+use crate::stamp::{ABSENT, Stamp, UNSURE, combine, digest, mix, now_ns, same, stamp};
 
 pub(super) const MAX_FILES: u64 = 1_000_000;
 const MAX_KEPT_FILE_BYTES: u64 = 16 << 20;
@@ -85,8 +85,7 @@ pub(super) struct Scanner<'a> {
 
 impl<'a> Scanner<'a> {
     pub fn new(of: &'a Snapshots) -> Self {
-        let started_ns =
-            SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos() as i128;
+        let started_ns = now_ns();
         let (tracked, files_seen, ignored_seen, bytes_kept, learned, left_out) = Default::default();
         Self { of, started_ns, tracked, files_seen, ignored_seen, bytes_kept, learned, left_out }
     }
@@ -222,8 +221,10 @@ impl<'a> Scanner<'a> {
         let mut files: HashMap<_, _> = folder.files.drain(..).collect();
         let mut folders: HashMap<_, _> = folder.folders.drain(..).collect();
         let mut room = MAX_IGNORED;
-        for entry in fs::read_dir(path)? {
-            let entry = entry?;
+        let mut entries = fs::read_dir(path)?.collect::<io::Result<Vec<_>>>()?;
+        // The kernel keeps neighbouring inodes together, so later scans are quicker in this order.
+        entries.sort_by_key(DirEntryExt::ino);
+        for entry in entries {
             let (child, name) = (entry.path(), entry.file_name().into_vec());
             let is_folder = entry.file_type().is_ok_and(|kind| kind.is_dir());
             if name == b".git" || child == self.of.home || self.of.secrets.names(&child, is_folder)

@@ -7,7 +7,13 @@ use crate::Scratch;
 
 fn open(project: &Scratch, folder: &str) -> Snapshots {
     let root = project.root.join(folder).canonicalize().unwrap();
-    let secrets = Secrets::new(vec![root.clone()], Vec::new(), Vec::new(), &Default::default());
+    let secrets = Secrets::new(
+        vec![root.clone()],
+        Vec::new(),
+        Vec::new(),
+        &root.with_file_name("home"),
+        &Default::default(),
+    );
     Snapshots::open(&root, &project.root.with_file_name("home"), secrets.unwrap().into()).unwrap()
 }
 
@@ -20,7 +26,7 @@ fn changed(snapshots: &Snapshots, old: &TreeId, new: &TreeId) -> Vec<String> {
 fn a_snapshot_is_the_tree_that_git_would_commit_after_any_changes() {
     let project = Scratch::new(&[("a.b", b"1"), ("a/x", b"2"), ("build/kept", b"3")]);
     project.shell("git init -q; git add .; git commit -qm one; echo build > .gitignore");
-    let mut random = fastrand::Rng::with_seed(1);
+    let (mut random, mut snapshots) = (fastrand::Rng::with_seed(1), open(&project, "."));
     for round in 0..60 {
         let name =
             ["a/x", "a/y", "a/b/c", "build/new", "build/kept", "z.log", "a0"][random.usize(..7)];
@@ -34,7 +40,7 @@ fn a_snapshot_is_the_tree_that_git_would_commit_after_any_changes() {
         });
         // Old enough for the scan to trust its stamps, so that a stale cache would show.
         std::thread::sleep(Duration::from_millis(random.u64(..2) * 25));
-        let tree = open(&project, ".").take().unwrap().tree;
+        let tree = snapshots.take().unwrap().tree;
         let git = "cp .git/index ../index; export GIT_INDEX_FILE=$PWD/../index; git add -A; git write-tree";
         assert_eq!(tree.0, project.shell(git), "round {round}");
     }
