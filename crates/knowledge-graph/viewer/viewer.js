@@ -122,9 +122,13 @@ function trace(circle, minimum = 0) {
 
 /** Strokes a bow from one rim to the other. @type {(from: Circle, to: Circle) => void} */
 function bow(from, to) {
-  const middle = { x: (from.x + to.x) / 2 + (to.y - from.y) * 0.15, y: (from.y + to.y) / 2 - (to.x - from.x) * 0.15 };
+  const [dx, dy] = [to.x - from.x, to.y - from.y];
+  const distance = Math.hypot(dx, dy);
+  const gap = 1 - (from.r + to.r) / distance;
+  const [along, across] = [from.r / distance + gap / 2, gap * 0.15];
+  const middle = { x: from.x + dx * along + dy * across, y: from.y + dy * along - dx * across };
   const [start, end] = [from, to].map(({ x, y, r }) => {
-    const share = Math.min(1, r / Math.hypot(middle.x - x, middle.y - y));
+    const share = r / Math.hypot(middle.x - x, middle.y - y);
     return { x: x + (middle.x - x) * share, y: y + (middle.y - y) * share };
   });
   pen.beginPath();
