@@ -19,7 +19,7 @@
  * @typedef {object} Item A cluster, a file or a symbol.
  * @property {Level} level
  * @property {string} name For a file, its path.
- * @property {string} label The short name drawn on the map.
+ * @property {string} label The short name drawn on the map: for the cluster `src (main.rs)`, `src`.
  * @property {string} kind
  * @property {number} line
  * @property {number} size How many symbols it holds.
@@ -43,7 +43,7 @@ const GOLDEN_ANGLE = Math.PI * (3 - Math.sqrt(5));
  * @param {Data} data
  */
 function buildGraph(data) {
-  const allClusters = data.clusters.map((name) => newItem("cluster", name, name, null));
+  const allClusters = data.clusters.map((name) => newItem("cluster", name, name.replace(/ \(.*\)$/, ""), null));
   const allFiles = data.files.map(({ path, cluster }) => newItem("file", path, baseName(path), allClusters[cluster]));
   const symbols = data.symbols.map(({ name, kind, file, line }) => {
     const item = newItem("symbol", name, kind === "file" ? "(top level)" : ownName(name), allFiles[file]);
@@ -87,9 +87,9 @@ function newItem(level, name, label, parent) {
   return item;
 }
 
-/** @param {string} path */
+/** A file's name, with its folder if the name alone says nothing. @param {string} path */
 function baseName(path) {
-  return path.slice(path.lastIndexOf("/") + 1);
+  return path.split("/").slice(/\/(mod|lib|index|__init__)\.\w+$/.test(path) ? -2 : -1).join("/");
 }
 
 /** `Font::desc` and `Font.desc` give `desc`. @param {string} name */

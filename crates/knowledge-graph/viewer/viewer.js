@@ -13,8 +13,8 @@ const SECTIONS = [
   ["reference", true, "Referenced by"], ["reference", false, "References"],
   ["use", true, "Used by"], ["use", false, "Uses"],
 ];
-/** The scales, in pixels per unit, at which symbols and then their names appear, and the closest view. */
-const [SYMBOL_SCALE, SYMBOL_LABEL_SCALE, MAX_SCALE] = [5, 22, 120];
+/** The scales, in pixels per unit, at which file names, symbols and their names appear, and the closest view. */
+const [FILE_SCALE, SYMBOL_SCALE, SYMBOL_LABEL_SCALE, MAX_SCALE] = [2.5, 5, 22, 120];
 /** Bounds on the work of one frame. The panel still lists every neighbour. */
 const [MAX_LABELS, MAX_EDGES] = [220, 300];
 const MAX_RESULTS = 60;
@@ -226,14 +226,14 @@ function drawLabels(marked, clusters, files, symbols) {
     if (named.has(item) || taken.length >= MAX_LABELS) return;
     const [x, r] = [pixelX(item), item.r * view.scale];
     // A circle whose contents are on show wears its name on the rim.
-    const open = item.level === "file" ? view.scale > SYMBOL_SCALE : r > 150 || view.scale > SYMBOL_SCALE;
+    const open = view.scale > (item.level === "file" ? SYMBOL_SCALE : FILE_SCALE);
     const y = pixelY(item) + (item.level === "symbol" ? Math.max(r, 5) + 9 : open ? -r : 0);
     /** @param {number} halfWidth */
     const collides = (halfWidth) =>
       taken.some((box) => Math.abs(box.x - x) < box.halfWidth + halfWidth + 8 && Math.abs(box.y - y) < (box.size + size) / 2 + 4);
     if (y < 0 || y > height || collides(0)) return;
-    const full = marked.includes(item) && item.level === "symbol" && item.kind !== "file" ? item.name : item.label;
-    const text = full.length > 32 ? `${full.slice(0, 11)}…${full.slice(-20)}` : full;
+    const inFull = item.level === "cluster" ? open : item === selection?.item;
+    const text = inFull ? title(item) : item.label.length > 28 ? `…${item.label.slice(-27)}` : item.label;
     pen.font = `${weight} ${size}px system-ui, sans-serif`;
     const halfWidth = pen.measureText(text).width / 2;
     if (collides(halfWidth)) return;
@@ -249,7 +249,7 @@ function drawLabels(marked, clusters, files, symbols) {
     const r = item.r * view.scale;
     if (r > 14) label(item, Math.round(clamp(9 + r / 18, 11, 15)), 600, tint(item, 0.95));
   }
-  for (const item of files) if (view.scale > 2.5 && item.r * view.scale > 22) label(item, 12, view.scale > SYMBOL_LABEL_SCALE ? 600 : 400, tint(item, 0.9));
+  for (const item of files) if (view.scale > FILE_SCALE && item.r * view.scale > 22) label(item, 12, view.scale > SYMBOL_LABEL_SCALE ? 600 : 400, tint(item, 0.9));
   for (const item of symbols) label(item, 11, 400, selection?.item.level === "symbol" ? colours.muted : colours.text);
 }
 
@@ -281,8 +281,9 @@ const title = (item) => (item.level === "file" ? item.label : item.name);
 /** A button that goes to `item`. @type {(item: Item, note: string) => HTMLElement} */
 function row(item, note) {
   const colour = item.level === "symbol" ? `var(--${item.kind})` : `hsl(${item.hue} 55% 58%)`;
-  const made = element("button", "row", dot(colour), element("span", "name", title(item)), element("span", "muted", note));
-  if (item.level !== "cluster") made.append(element("small", "", place(item)));
+  const [name, detail] = item.level === "cluster" ? [item.label, item.name.slice(item.label.length + 2, -1)] : [title(item), place(item)];
+  const made = element("button", "row", dot(colour), element("span", "name", name), element("span", "muted", note));
+  if (detail) made.append(element("small", "", element("bdi", "", detail)));
   made.title = `${title(item)}\n${place(item)}`;
   made.onclick = () => visit(item);
   return made;
@@ -367,7 +368,7 @@ function activateResult(index) {
 /** @param {MouseEvent} event */
 function itemUnder(event) {
   const point = { x: view.x + (event.offsetX - width / 2) / view.scale, y: view.y + (event.offsetY - height / 2) / view.scale, r: 3 / view.scale };
-  return itemAt(graph, point, view.scale > SYMBOL_SCALE ? "symbol" : view.scale > 2.5 ? "file" : "cluster");
+  return itemAt(graph, point, view.scale > SYMBOL_SCALE ? "symbol" : view.scale > FILE_SCALE ? "file" : "cluster");
 }
 
 /** @param {MouseEvent} event */
