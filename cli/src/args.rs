@@ -75,6 +75,20 @@ pub enum Command {
         #[arg(short, long, hide = true)]
         yes: bool,
     },
+    /// Bring the code index up to date; queries do this by themselves
+    Index {
+        /// Print one JSON object
+        #[arg(long)]
+        json: bool,
+    },
+    /// Ask who calls what
+    Graph {
+        #[command(subcommand)]
+        command: crate::graph::Graph,
+        /// Print one JSON object
+        #[arg(long, global = true)]
+        json: bool,
+    },
     /// Show a conversation again, with no model
     Replay {
         /// By default the latest conversation

@@ -3,6 +3,7 @@
 mod args;
 mod decisions;
 mod export;
+mod graph;
 mod operator;
 mod render;
 mod reports;
@@ -67,6 +68,8 @@ async fn dispatch(command: Command) -> Result<ExitCode, Failure> {
                 &client()?.commit(session.map(SessionId).as_ref(), message.as_deref())?,
             ));
         }
+        Command::Index { json } => graph::index(&client()?, json)?,
+        Command::Graph { command, json } => graph::graph(&client()?, command, json)?,
         Command::Replay { id } => render::Transcript::replay(&client()?.events(&named(id))?),
         Command::Export { id, format, output } => {
             let implied =
@@ -75,11 +78,7 @@ async fn dispatch(command: Command) -> Result<ExitCode, Failure> {
                 &client()?.events(&named(id))?,
                 format.or_else(implied).unwrap_or(ExportFormat::Markdown),
             );
-            match output {
-                Some(path) => std::fs::write(&path, text)
-                    .map_err(|error| format!("{}: {error}", path.display()))?,
-                None => render::write_out(text.as_bytes()),
-            }
+            render::write_to(output.as_deref(), &text)?;
         }
         Command::Usage { here, json } => reports::usage(&client()?.usage(!here)?, json),
         Command::Trust { revoke: true, .. } => client()?.distrust()?,

@@ -47,6 +47,8 @@ pub enum Error {
     #[error(transparent)]
     Snapshot(#[from] savant_workspace::SnapshotError),
     #[error(transparent)]
+    Index(#[from] savant_knowledge_graph::IndexError),
+    #[error(transparent)]
     Commit(#[from] savant_workspace::CommitError),
     #[error("conversation {id} belongs to {}; use it from there", workspace.display())]
     OtherWorkspace { id: SessionId, workspace: PathBuf },

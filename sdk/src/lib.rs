@@ -22,6 +22,7 @@ mod client;
 mod credentials;
 mod doctor;
 mod error;
+pub mod graph;
 mod killed;
 mod places;
 mod settings;

@@ -64,6 +64,17 @@ pub fn json_line(value: &impl serde::Serialize) -> String {
         + "\n"
 }
 
+/// To a file, or with none to standard output.
+pub fn write_to(file: Option<&std::path::Path>, text: &str) -> Result<(), crate::Failure> {
+    match file {
+        Some(path) => {
+            std::fs::write(path, text).map_err(|error| format!("{}: {error}", path.display()))?
+        }
+        None => write_out(text.as_bytes()),
+    }
+    Ok(())
+}
+
 pub fn write_out(bytes: &[u8]) {
     let mut out = io::stdout().lock();
     let _ = out.write_all(bytes).and_then(|()| out.flush());

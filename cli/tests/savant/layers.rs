@@ -12,8 +12,15 @@ const LAYERS: &[&[&str]] = &[
     &["savant-agent-runtime"],
     &["savant-tools"],
     &["savant-audit"],
+    &["savant-knowledge-graph"],
     &["savant-echo"],
-    &["savant-llm-providers", "savant-sandbox", "savant-store", "savant-workspace"],
+    &[
+        "savant-code-map",
+        "savant-llm-providers",
+        "savant-sandbox",
+        "savant-store",
+        "savant-workspace",
+    ],
     &["savant-common"],
 ];
 const FOR_TESTS_ONLY: &str = "savant-scripted-model";

@@ -6,6 +6,7 @@ mod bad_input;
 mod budgets;
 mod compaction;
 mod conversations;
+mod graph;
 mod harness;
 mod hooks;
 mod layers;

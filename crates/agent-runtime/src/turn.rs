@@ -120,8 +120,14 @@ impl<'a> Turn<'a> {
         let checks = savant_audit::checks(&root, commands.as_ref(), &environment);
         let editor = Editor::new(workspace.clone(), conversation.seen.values().cloned());
         let folders = workspace.folders().map(Into::into).collect();
-        let context =
-            Context::new(workspace, editor, setup.sandbox, secrets.clone(), model.context_tokens);
+        let context = Context::new(
+            workspace,
+            editor,
+            setup.sandbox,
+            secrets.clone(),
+            setup.home.clone(),
+            model.context_tokens,
+        );
         let granted = checks.iter().map(|check| check.command.clone()).collect();
         policy.approved.extend(conversation.approved.iter().cloned());
         Self {

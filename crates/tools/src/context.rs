@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use savant_echo::{Confinement, Place, Run, Script};
+use savant_knowledge_graph::Index;
 use savant_sandbox::{Access, Backend, Sandbox};
 use savant_workspace::search::{Scope, SearchError};
 use savant_workspace::{Editor, Location, Secrets, Workspace, WorkspacePath};
@@ -19,6 +20,8 @@ pub struct Context {
     pub sandbox: Arc<Sandbox>,
     pub(crate) shell: Shell,
     secrets: Arc<Secrets>,
+    /// Savant's own folder.
+    home: PathBuf,
     /// What the checks may reach, and their commands.
     grants: (Access, Vec<String>),
     shares_loopback: AtomicBool,
@@ -32,6 +35,7 @@ impl Context {
         editor: Editor,
         sandbox: Arc<Sandbox>,
         secrets: Arc<Secrets>,
+        home: PathBuf,
         context_tokens: Option<u64>,
     ) -> Self {
         // As many bytes as the window has tokens fill about a quarter of it.
@@ -39,7 +43,17 @@ impl Context {
             .map_or(usize::MAX, |tokens| tokens as usize)
             .clamp(4_000, MAX_OUTPUT_BYTES);
         let (shell, grants, shares_loopback) = Default::default();
-        Self { workspace, editor, sandbox, shell, secrets, grants, shares_loopback, output_bytes }
+        Self {
+            workspace,
+            editor,
+            sandbox,
+            shell,
+            secrets,
+            home,
+            grants,
+            shares_loopback,
+            output_bytes,
+        }
     }
 
     /// Gives `access` to the checks, whether the harness or the model runs their `commands`.
@@ -100,6 +114,12 @@ impl Context {
 
     pub(crate) fn scope(&self, start: PathBuf, glob: Option<&str>) -> Result<Scope, SearchError> {
         Scope::new(self.workspace.root(), start, glob, self.secrets.clone())
+    }
+
+    /// Up to date with the files as they are now.
+    pub(crate) fn index(&self) -> Result<Index, String> {
+        Index::open(self.workspace.root(), &self.home, self.secrets.clone())
+            .map_err(|error| error.to_string())
     }
 
     pub fn has_jobs(&self) -> bool {

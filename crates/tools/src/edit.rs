@@ -10,7 +10,7 @@ use serde::Deserialize;
 
 use crate::context::inside;
 use crate::toolbox::Tool;
-use crate::{Action, Context, Output};
+use crate::{Action, Context, Output, graph};
 
 /// Replace a piece of text in a file. The best way to make a small change.
 #[derive(Deserialize, JsonSchema)]
@@ -76,7 +76,7 @@ fn edit_one(
     let location = context.locate(&name)?;
     Ok(Action::blocking(name, Effect::Write(vec![context.place(&location)]), move || {
         let edited = edit(&context.editor, &inside(location)?);
-        Ok(report(&[edited.map_err(|error| format!("{error}\nNothing was written."))?]))
+        Ok(report(&[edited.map_err(|error| format!("{error}\nNothing was written."))?], &context))
     }))
 }
 
@@ -99,12 +99,13 @@ impl Tool for ApplyPatch {
             let edits = context.editor.patch(&patch.try_map(|location, _| inside(location))?);
             Ok(report(
                 &edits.map_err(|error| format!("{error}\nNo part of the patch was applied."))?,
+                &context,
             ))
         }))
     }
 }
 
-fn report(edits: &[Edited]) -> Output {
+fn report(edits: &[Edited], context: &Context) -> Output {
     let lines = edits.iter().map(|edit| {
         let Edited { path, added_lines: added, removed_lines: removed, first_line: line, .. } =
             edit;
@@ -124,5 +125,9 @@ fn report(edits: &[Edited]) -> Output {
     });
     let added: usize = edits.iter().map(|edit| edit.added_lines).sum();
     let removed: usize = edits.iter().map(|edit| edit.removed_lines).sum();
-    Output::new(lines.collect::<Vec<_>>().join("\n"), format!("+{added} -{removed}"))
+    Output::new(
+        lines.collect::<Vec<_>>().join("\n")
+            + &edits.iter().map(|edit| graph::review(edit, context)).collect::<String>(),
+        format!("+{added} -{removed}"),
+    )
 }

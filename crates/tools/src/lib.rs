@@ -7,6 +7,7 @@
 mod context;
 mod edit;
 mod explore;
+mod graph;
 mod planning;
 mod read;
 mod shell;

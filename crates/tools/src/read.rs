@@ -53,6 +53,14 @@ impl Tool for ReadFiles {
     }
 }
 
+/// For paths that are known to be the project's, and no secret.
+pub(crate) fn ranges(paths: &[String], context: &Context) -> Result<Output, String> {
+    read_all(
+        &paths.iter().map(|path| Wanted::parse(path, context)).collect::<Result<Vec<_>, _>>()?,
+        context,
+    )
+}
+
 fn read_all(wanted: &[Wanted], context: &Context) -> Result<Output, String> {
     let mut output = Output::default();
     let (mut lines, mut failures) = (0, 0);

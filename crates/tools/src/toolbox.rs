@@ -9,7 +9,7 @@ use schemars::{JsonSchema, Schema};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::{Action, Context, edit, explore, planning, read, shell};
+use crate::{Action, Context, edit, explore, graph, planning, read, shell};
 
 /// A tool is the type of its arguments. Its doc comments are what the model reads.
 pub(crate) trait Tool: DeserializeOwned + JsonSchema {
@@ -36,6 +36,7 @@ const TOOLS: &[Entry] = &[
     entry::<read::ReadFiles>(),
     entry::<explore::ListFiles>(),
     entry::<explore::CodeSearch>(),
+    entry::<graph::CodeGraph>(),
     entry::<edit::StrReplace>(),
     entry::<edit::WriteFile>(),
     entry::<edit::ApplyPatch>(),

@@ -27,7 +27,7 @@ pub use paths::{
 pub use repository::GitLayout;
 pub use secrets::{ExcludeError, Secrets, read_variables};
 pub use snapshot::{
-    CommitError, Content, Restoration, Snapshot, SnapshotError, Snapshots, Uncommitted,
+    CommitError, Content, Listed, Restoration, Snapshot, SnapshotError, Snapshots, Uncommitted,
 };
 pub use text_file::TextFile;
 

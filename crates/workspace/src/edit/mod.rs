@@ -34,6 +34,8 @@ pub struct Edited {
     pub first_line: usize,
     /// The old text matched only with whitespace ignored.
     pub inexact: bool,
+    /// Before and after, unless the file was deleted.
+    pub texts: Option<[String; 2]>,
 }
 
 #[derive(Debug)]
@@ -162,6 +164,7 @@ impl Editor {
             removed_lines: ops.iter().map(|op| op.old_range().len()).sum(),
             first_line: ops.first().map_or(0, |op| op.new_range().start + 1),
             inexact,
+            texts: Some([old.concat(), text.clone()]),
         };
         let after = match &file {
             Some(file) => file.encode(&text).map_err(|c| refuse(Problem::Encoding(c)))?,
@@ -227,6 +230,7 @@ impl Plan {
             removed_lines: text.map_or(0, |file| file.text().lines().count()),
             first_line: 1,
             inexact: false,
+            texts: None,
         };
         let change = Change { path: path.clone(), before, after: None, modelled_on: path.clone() };
         Self { change, edited, known: false }

@@ -23,6 +23,7 @@ pub(crate) use objects::blob_id;
 use objects::{Entry, Id, Objects};
 pub(crate) use rules::{Checkout, Tracked};
 use scan::Folder;
+pub use scan::Listed;
 pub use {
     commit::CommitError,
     git::Uncommitted,
@@ -105,7 +106,7 @@ impl Snapshots {
     pub fn take(&mut self) -> Result<Snapshot, SnapshotError> {
         // The user's repository may have been replaced, and with it the content that we point to.
         let last = self.last_scan.take().or_else(|| self.cache.load());
-        let (folder, report) = scan::Scanner::new(self).scan(
+        let (folder, report) = scan::Scanner::new(self, None).scan(
             last.filter(|last| last.trees.iter().flatten().all(|id| self.objects.has(*id))),
         )?;
         if report.learned > WORTH_SAVING || !report.left_out.is_empty() {
@@ -116,6 +117,23 @@ impl Snapshots {
             .map(|id| id.map_or_else(|| self.objects.write_tree(std::iter::empty()), Ok));
         self.last_scan = Some(folder);
         Ok(Snapshot { tree: tree?.into(), full: full?.into(), left_out: report.left_out })
+    }
+
+    /// The project's links, and its files whose names are `wanted`, sorted. Nothing is read or stored.
+    /// What it remembers of each folder is kept under `format`, which must change when `wanted` does.
+    pub fn list(
+        &self,
+        wanted: &scan::NameFilter,
+        format: &str,
+    ) -> Result<Vec<Listed>, SnapshotError> {
+        let (cache, mut files) = (Cache::new(&self.home, format, &self.root), Vec::new());
+        let (folder, report) = scan::Scanner::new(self, Some(wanted)).scan(cache.load())?;
+        if report.learned > WORTH_SAVING {
+            cache.save(&folder);
+        }
+        folder.collect("", &mut files);
+        files.sort_unstable_by(|a, b| a.path.cmp(&b.path));
+        Ok(files)
     }
 
     /// Whether the snapshot is still in the store.

@@ -65,6 +65,32 @@ struct File {
     id: Id,
 }
 
+#[derive(Debug, Clone, PartialEq)]
+pub struct Listed {
+    pub path: String,
+    /// It differs once the file has changed. `None` if that was too recent to tell.
+    pub stamp: Option<u64>,
+    pub is_link: bool,
+}
+
+impl Folder {
+    pub fn collect(&self, prefix: &str, all: &mut Vec<Listed>) {
+        for (name, file) in self.files.iter().filter(|(_, file)| file.mode != 0) {
+            let path = format!("{prefix}{}", String::from_utf8_lossy(name));
+            all.push(Listed {
+                path,
+                stamp: Some(file.stamp).filter(|stamp| *stamp != UNSURE),
+                is_link: file.mode == LINK,
+            });
+        }
+        self.folders.iter().for_each(|(name, child)| {
+            child.collect(&format!("{prefix}{}/", String::from_utf8_lossy(name)), all)
+        });
+    }
+}
+
+pub(super) type NameFilter<'a> = dyn Fn(&str) -> bool + Sync + 'a;
+
 pub(super) struct Report {
     /// How many files and folders the scan read that the next one need not.
     pub learned: u64,
@@ -73,6 +99,8 @@ pub(super) struct Report {
 
 pub(super) struct Scanner<'a> {
     of: &'a Snapshots,
+    /// For a scan that only lists the project's files of certain names, and reads none.
+    only: Option<&'a NameFilter<'a>>,
     started_ns: i128,
     tracked: OnceLock<Tracked>,
     files_seen: AtomicU64,
@@ -84,10 +112,20 @@ pub(super) struct Scanner<'a> {
 }
 
 impl<'a> Scanner<'a> {
-    pub fn new(of: &'a Snapshots) -> Self {
+    pub fn new(of: &'a Snapshots, only: Option<&'a NameFilter>) -> Self {
         let started_ns = now_ns();
         let (tracked, files_seen, ignored_seen, bytes_kept, learned, left_out) = Default::default();
-        Self { of, started_ns, tracked, files_seen, ignored_seen, bytes_kept, learned, left_out }
+        Self {
+            of,
+            only,
+            started_ns,
+            tracked,
+            files_seen,
+            ignored_seen,
+            bytes_kept,
+            learned,
+            left_out,
+        }
     }
 
     pub fn scan(self, last: Option<Folder>) -> Result<(Folder, Report), SnapshotError> {
@@ -178,7 +216,9 @@ impl<'a> Scanner<'a> {
         let folders = folders.map(|(name, child)| {
             self.refresh(&path.join(OsStr::from_bytes(name)), child, rules, rules_stamp, depth + 1)
         });
-        if !(folders.try_reduce(|| false, either)? || files_changed || relisted) {
+        if !(folders.try_reduce(|| false, either)? || files_changed || relisted)
+            || self.only.is_some()
+        {
             return Ok(false);
         }
         let trees = self.write_trees(folder)?;
@@ -227,7 +267,13 @@ impl<'a> Scanner<'a> {
         for entry in entries {
             let (child, name) = (entry.path(), entry.file_name().into_vec());
             let is_folder = entry.file_type().is_ok_and(|kind| kind.is_dir());
-            if name == b".git" || child == self.of.home || self.of.secrets.names(&child, is_folder)
+            let is_file = entry.file_type().is_ok_and(|kind| kind.is_file());
+            let is_unwanted =
+                is_file && self.only.is_some_and(|wanted| !str::from_utf8(&name).is_ok_and(wanted));
+            if is_unwanted
+                || name == b".git"
+                || child == self.of.home
+                || self.of.secrets.names(&child, is_folder)
             {
                 continue;
             }
@@ -235,7 +281,8 @@ impl<'a> Scanner<'a> {
                 false => Standing::Project,
                 true if folder.standing[1] == Standing::Disposable
                     || has_rebuildable_name(&child)
-                    || room == 0 =>
+                    || room == 0
+                    || self.only.is_some() =>
                 {
                     Standing::Disposable
                 }
@@ -289,6 +336,16 @@ impl<'a> Scanner<'a> {
         };
         let stamp = stamp(&stat, self.started_ns);
         if same(stamp, file.stamp) {
+            return Ok(false);
+        }
+        if self.only.is_some() {
+            let mode = if FileType::from_raw_mode(stat.st_mode) == FileType::Symlink {
+                LINK
+            } else {
+                file_mode(0)
+            };
+            self.learned.fetch_add(u64::from(file.mode == 0), Relaxed);
+            *file = File { stamp, mode, ..absent };
             return Ok(false);
         }
         let path = folder.join(OsStr::from_bytes(name));

@@ -1,0 +1,367 @@
+//! Finds a field or method: on the type itself, its blocks of methods, its bases, or what it wraps.
+
+use std::rc::Rc;
+
+use savant_code_map::{Expr, Flags, Kind, Name};
+
+use super::value::{Bindings, List};
+use super::{Resolver, Value, Want, builtins};
+use crate::Sym;
+use crate::index::Key;
+
+/// Of bases and wrappers, which may well form a cycle in broken code.
+const MAX_ANCESTORS: u32 = 64;
+
+/// One search for a member.
+struct Search {
+    name: Name,
+    want: Want,
+    /// The file that asks.
+    from: u32,
+    /// What `Self` stands for.
+    receiver: Value,
+    room: u32,
+}
+
+impl Resolver<'_> {
+    pub(super) fn member(&mut self, owner: &Value, name: Name, want: Want, from: u32) -> Value {
+        match owner {
+            Value::Unknown | Value::Outside => owner.clone(),
+            Value::Scope(scope) => self.in_scope(*scope, name, want),
+            Value::Folder(folder) => self.in_folder(folder, name, want, from),
+            Value::Either(options) => {
+                let found: Vec<_> =
+                    options.iter().map(|option| self.member(option, name, want, from)).collect();
+                let own =
+                    found.iter().find(|member| **member != Value::Unknown && !member.is_outside());
+                own.cloned().unwrap_or_else(|| Value::either(found))
+            }
+            _ => {
+                let receiver = match owner {
+                    Value::Type(instance) => (**instance).clone(),
+                    Value::External { name, .. } => Value::Foreign(*name, List::default()),
+                    Value::Symbol(function, _) => Value::Instance(*function, List::default()),
+                    other => other.clone(),
+                };
+                let mut search =
+                    Search { name, want, from, receiver: receiver.clone(), room: MAX_ANCESTORS };
+                self.search(&receiver, &mut search).unwrap_or_else(|| match owner {
+                    Value::External { name: outer, .. } => {
+                        Value::External { name, owner: Some(*outer) }
+                    }
+                    Value::Generic(_, bounds) if bounds.is_empty() => Value::Unknown,
+                    _ if receiver == Value::Unknown => Value::Unknown,
+                    _ => Value::Builtin(owner.clone().into(), name),
+                })
+            }
+        }
+    }
+
+    fn search(&mut self, owner: &Value, search: &mut Search) -> Option<Value> {
+        search.room = search.room.checked_sub(1)?;
+        match owner {
+            Value::Instance(sym, arguments) => self.on_type(*sym, arguments, owner, search),
+            Value::Generic(_, options) | Value::Either(options) => {
+                options.iter().find_map(|option| self.search(option, search))
+            }
+            Value::Object(file, expr, bindings) => {
+                let Expr::Object(members) = &self.index.file(*file).facts.exprs[*expr as usize]
+                else {
+                    return None;
+                };
+                let (_, member) = members.iter().rfind(|(name, _)| *name == search.name)?;
+                Some(self.meaning(*file, *member, search.want).substitute(bindings))
+            }
+            Value::Foreign(name, arguments) => {
+                self.in_extensions(*name, owner, search).or_else(|| {
+                    let inner =
+                        arguments.first().filter(|_| builtins::may_deref(*name, search.name))?;
+                    self.search_wrapped(inner, search)
+                })
+            }
+            _ => None,
+        }
+    }
+
+    fn search_wrapped(&mut self, inner: &Value, search: &mut Search) -> Option<Value> {
+        search.receiver = inner.clone();
+        let is_container = matches!(inner, Value::Foreign(..) | Value::Tuple(_));
+        self.search(inner, search)
+            .or_else(|| is_container.then(|| Value::Builtin(inner.clone().into(), search.name)))
+    }
+
+    fn on_type(
+        &mut self,
+        sym: Sym,
+        arguments: &List,
+        owner: &Value,
+        search: &mut Search,
+    ) -> Option<Value> {
+        let symbol = self.index.symbol(sym);
+        let generics = if symbol.kind == Kind::Variant {
+            &self.index.symbol(sym.sibling(symbol.parent)).generics
+        } else {
+            &symbol.generics
+        };
+        let bindings: Bindings = generics
+            .iter()
+            .copied()
+            .zip(arguments.iter().cloned())
+            .chain([(Name::SELF, search.receiver.clone())])
+            .collect();
+        let own = Some(self.child(sym, search.name, search.want, Flags::UNSCOPED, &bindings))
+            .filter(|own| *own != Value::Unknown);
+        // A method in a block of its own may share its name with a field.
+        let is_field = |own: &Value| matches!(own, Value::Symbol(field, _) if self.index.symbol(*field).kind == Kind::Field);
+        if own.as_ref().is_some_and(|own| search.want != Want::Callable || !is_field(own)) {
+            return own;
+        }
+        if symbol.kind == Kind::Variant {
+            search.receiver = Value::Instance(sym.sibling(symbol.parent), arguments.clone());
+            return self.search(&search.receiver.clone(), search);
+        }
+        let added = self.in_extensions(symbol.name, owner, search).or(own);
+        added.or_else(|| self.in_namesakes(sym, search, &bindings)).or_else(|| {
+            let inherited = symbol.bases.iter().find_map(|base| {
+                let base = self.value(sym.file, *base).substitute(&bindings);
+                self.search(&base, search)
+            });
+            inherited.or_else(|| {
+                let target = self
+                    .associated(owner, "Target", search.from)
+                    .filter(|_| search.want != Want::Type)?;
+                self.search_wrapped(&target, search)
+            })
+        })
+    }
+
+    /// TypeScript merges a namespace or an interface into what has the same name.
+    fn in_namesakes(&mut self, sym: Sym, search: &Search, bindings: &Bindings) -> Option<Value> {
+        let (index, symbol) = (self.index, self.index.symbol(sym));
+        let merges = |other: &Sym| {
+            *other != sym
+                && matches!(index.symbol(*other).kind, Kind::Module | Kind::Interface)
+                && !index.file(sym.file).language.wraps_optionals()
+        };
+        index
+            .children(sym.sibling(symbol.parent), symbol.name)
+            .filter(merges)
+            .map(|other| self.child(other, search.name, search.want, Flags::UNSCOPED, bindings))
+            .find(|found| *found != Value::Unknown)
+    }
+
+    /// The blocks of methods whose type has this name.
+    pub(super) fn extensions(&mut self, name: Name) -> Rc<[Sym]> {
+        let index = self.index;
+        let find = || {
+            let holders = index.holders(Key::Extends(name));
+            holders
+                .iter()
+                .flat_map(|file| index.symbols(*file))
+                .filter(|(_, symbol)| symbol.kind == Kind::Impl && symbol.name == name)
+                .map(|(sym, _)| sym)
+                .collect()
+        };
+        self.extensions.entry(name).or_insert_with(find).clone()
+    }
+
+    /// A type's own method comes first. Several traits' are all given, for a call to choose from.
+    fn in_extensions(
+        &mut self,
+        type_name: Name,
+        owner: &Value,
+        search: &mut Search,
+    ) -> Option<Value> {
+        let (mut of_traits, mut traits) = (Vec::new(), Vec::new());
+        let mut blocks = self.extensions(type_name).to_vec();
+        blocks.sort_by_key(|block| self.index.symbol(*block).flags.has(Flags::SECONDARY));
+        for block in blocks {
+            let symbol = self.index.symbol(block);
+            let has_it = self.index.children(block, search.name).next().is_some();
+            if !has_it && symbol.bases.is_empty()
+                || self.index.file(block.file).language.family()
+                    != self.index.file(search.from).language.family()
+            {
+                continue;
+            }
+            let subject = self.value(block.file, symbol.value);
+            if !builtins::may_be(owner, &subject)
+                || matches!(owner, Value::Foreign(..)) && !self.sees_trait(search.from, block)
+            {
+                continue;
+            }
+            let mut bindings = vec![(Name::SELF, search.receiver.clone())];
+            subject.unify(owner, &mut bindings);
+            match self.child(
+                block,
+                search.name,
+                search.want,
+                Flags::NONE,
+                &bindings.as_slice().into(),
+            ) {
+                Value::Unknown => traits.extend(
+                    symbol
+                        .bases
+                        .iter()
+                        .map(|base| self.value(block.file, *base).substitute(&bindings)),
+                ),
+                found if symbol.bases.is_empty() => return Some(found),
+                found => of_traits.push(found),
+            }
+        }
+        Some(Value::either(of_traits)).filter(|found| *found != Value::Unknown).or_else(|| {
+            traits
+                .iter()
+                .filter(|base| matches!(base, Value::Instance(..)))
+                .find_map(|base| self.search(base, search))
+        })
+    }
+
+    /// A method that a trait adds to an outside type can be called only where the trait is in scope.
+    pub(super) fn sees_trait(&mut self, file: u32, block: Sym) -> bool {
+        let (index, facts) = (self.index, &self.index.file(block.file).facts);
+        let mut names = index.symbol(block).bases.iter().filter_map(|base| facts.name_of(*base));
+        file == block.file
+            || names.any(|name| {
+                index.symbols(file).any(|(_, import)| {
+                    import.kind == Kind::Import
+                        && index.file(file).facts.name_of(import.value) == Some(name)
+                }) || matches!(self.lexical(Sym::top(file), name, Want::Type), Value::Type(_))
+            })
+    }
+
+    /// An instance of an associated type, such as an iterator's `Item`.
+    fn associated(&mut self, owner: &Value, name: &str, from: u32) -> Option<Value> {
+        let Value::Instance(sym, _) = owner else { return None };
+        let mut search = Search {
+            name: Name::of(name),
+            want: Want::Type,
+            from,
+            receiver: owner.clone(),
+            room: 4,
+        };
+        let found = self.in_extensions(self.index.symbol(*sym).name, owner, &mut search)?;
+        Some(found.each(|option| self.instantiate(option, List::default())))
+    }
+
+    /// The result of one of the methods through which a language asks something of an object.
+    fn protocol(&mut self, owner: &Value, method: &str, from: u32) -> Option<Value> {
+        let Value::Symbol(sym, bindings) =
+            self.member(owner, Name::of(method), Want::Callable, from)
+        else {
+            return None;
+        };
+        Some(self.value(sym.file, self.index.symbol(sym).value).substitute(&bindings))
+    }
+
+    /// The container from outside that a type of the project derives from or stands for.
+    pub(super) fn container(&mut self, owner: &Value, from: u32) -> Value {
+        let mut current = owner.clone();
+        for _ in 0..8 {
+            current = match &current {
+                Value::Generic(_, options) => options.first().cloned().unwrap_or_default(),
+                Value::Foreign(name, inner) if builtins::is_pointer(*name) && !inner.is_empty() => {
+                    inner[0].clone()
+                }
+                Value::Instance(sym, arguments) => {
+                    let symbol = self.index.symbol(*sym);
+                    let bindings: Vec<_> =
+                        symbol.generics.iter().copied().zip(arguments.iter().cloned()).collect();
+                    let items = self
+                        .associated(&current, "Item", from)
+                        .map(builtins::sequence)
+                        .or_else(|| self.associated(&current, "Target", from));
+                    items.unwrap_or_else(|| {
+                        self.value(sym.file, symbol.bases.first().copied().unwrap_or(symbol.value))
+                            .substitute(&bindings)
+                    })
+                }
+                _ => break,
+            };
+        }
+        current
+    }
+
+    pub(super) fn element(&mut self, whole: &Value, from: u32) -> Value {
+        let iterator = self
+            .protocol(whole, "__iter__", from)
+            .or_else(|| self.protocol(whole, "into_iter", from));
+        builtins::element(&self.container(iterator.as_ref().unwrap_or(whole), from))
+    }
+
+    pub(super) fn indexed(&mut self, whole: &Value, from: u32) -> Value {
+        let own = self
+            .associated(whole, "Output", from)
+            .or_else(|| self.protocol(whole, "__getitem__", from));
+        own.unwrap_or_else(|| builtins::item(&self.container(whole, from)))
+    }
+
+    pub(super) fn nth(&mut self, whole: &Value, place: u8, from: u32) -> Value {
+        match (whole, self.member(whole, Name::of(&place.to_string()), Want::Value, from)) {
+            (Value::Tuple(_), _) => whole.argument(place.into()),
+            (_, field @ Value::Symbol(..)) => self.read(&field),
+            _ => self.indexed(whole, from),
+        }
+    }
+
+    pub(super) fn entered(&mut self, manager: &Value, from: u32) -> Value {
+        let own = self
+            .protocol(manager, "__enter__", from)
+            .or_else(|| self.protocol(manager, "__aenter__", from));
+        // A generator that is used as one is annotated with what it yields.
+        own.unwrap_or_else(|| {
+            if matches!(manager, Value::Foreign(_, items) if !items.is_empty()) {
+                manager.argument(0)
+            } else {
+                manager.clone()
+            }
+        })
+    }
+
+    pub(super) fn part(
+        &mut self,
+        matched: &Value,
+        pattern: &Value,
+        field: Name,
+        from: u32,
+    ) -> Value {
+        match pattern {
+            Value::Type(instance) if let Value::Instance(sym, _) = **instance => {
+                let arguments = if let Value::Instance(_, arguments) = matched {
+                    arguments.clone()
+                } else {
+                    List::default()
+                };
+                let member =
+                    self.member(&Value::Instance(sym, arguments), field, Want::Value, from);
+                self.read(&member)
+            }
+            Value::External { name, .. } if *name == Name::of("Err") => {
+                matched.each(|result| result.argument(1))
+            }
+            Value::External { name, .. } if builtins::wraps_a_value(*name) => {
+                matched.each(builtins::unwrapped)
+            }
+            _ => Value::Unknown,
+        }
+    }
+
+    /// An instance of what a class derives from, whose `Self` is still the class.
+    pub(super) fn inherited(&mut self, class: Sym) -> Value {
+        let bases = self.values(class.file, &self.index.symbol(class).bases);
+        if bases.is_empty() { Value::Outside } else { Value::either(bases.iter().cloned()) }
+    }
+
+    /// The declarations in its type's bases that a method stands in for.
+    pub fn overridden(&mut self, method: Sym) -> Vec<Sym> {
+        let symbol = self.index.symbol(method);
+        let bases =
+            self.values(method.file, &self.index.symbol(method.sibling(symbol.parent)).bases);
+        let found =
+            bases.iter().map(|base| self.member(base, symbol.name, Want::Callable, method.file));
+        found
+            .filter_map(|member| if let Value::Symbol(sym, _) = member { Some(sym) } else { None })
+            .filter(|sym| *sym != method)
+            .collect()
+    }
+}
