@@ -92,7 +92,8 @@ fn p8_a_conversation_moves_to_another_provider_and_back() {
             && body.matches("tool_use_id").count() == 2
     );
 
-    assert!(project.run_with(&["-c", "back"], [done()]).messages(0).starts_with(first.messages(2)));
+    let third = project.run_with(&["-c", "back"], [done()]);
+    assert!(third.ends("unchanged", 0).messages(0).starts_with(first.messages(2)));
 }
 
 /// The model inserts numbered lines, going only by what it is told of its calls. `SAVANT_KILLS`

@@ -17,6 +17,10 @@ pub struct Builder {
     locals: Vec<(Name, ExprId)>,
     /// What the function that is being read returns.
     pub returned: Vec<ExprId>,
+    /// And what it says that it returns.
+    pub declared_result: ExprId,
+    /// The last symbol in which each name was written that is no local variable.
+    sought: FxHashMap<Name, SymbolId>,
     /// The symbol that is being read.
     pub current: SymbolId,
     /// Whether a new variable is local even outside a function, as in a closure or a comprehension.
@@ -40,13 +44,15 @@ impl Builder {
             ..Symbol::default()
         };
         let facts = Facts { symbols: vec![file], exprs: vec![Expr::Unknown], ..Facts::default() };
-        let (interned, mentioned, locals, returned) = Default::default();
+        let (interned, mentioned, locals, returned, sought) = Default::default();
         Self {
             facts,
             interned,
             mentioned,
             locals,
             returned,
+            sought,
+            declared_result: UNKNOWN,
             current: 0,
             in_closure: false,
             macro_depth: 0,
@@ -110,7 +116,15 @@ impl Builder {
     }
 
     pub fn name(&mut self, text: &str) -> ExprId {
-        self.local(text).unwrap_or_else(|| self.expr(Expr::Name(Name::of(text), self.current)))
+        self.local(text).unwrap_or_else(|| {
+            self.sought.insert(Name::of(text), self.current);
+            self.expr(Expr::Name(Name::of(text), self.current))
+        })
+    }
+
+    /// Whether the current symbol has used this name while it was no local variable.
+    pub fn has_sought(&self, text: &str) -> bool {
+        self.sought.get(&Name::of(text)).is_some_and(|within| *within >= self.current)
     }
 
     pub fn member(&mut self, of: ExprId, text: &str) -> ExprId {
@@ -183,6 +197,12 @@ impl Builder {
             .replace(" )", ")");
         let signature =
             clip(head.trim_end_matches([':', '=', ';', ' ']), MAX_SIGNATURE_BYTES).into_owned();
+        // As in `exports.name = function () {}`.
+        let signature = if head.contains(name.text()) {
+            signature
+        } else {
+            format!("{} = {signature}", name.text())
+        };
         let id = self.declare(kind, name.text(), whole, UNKNOWN, flags);
         let symbol = self.symbol(id);
         (symbol.signature, symbol.line) = (signature, name.line());

@@ -125,7 +125,7 @@ pub struct Symbol {
     /// What a function returns, a variable holds, an import binds, or an alias stands for.
     pub value: ExprId,
     pub generics: Vec<Name>,
-    /// Their types, without the receiver's.
+    /// Their types, without the receiver's. For a type, the defaults of its generics.
     pub parameters: Vec<ExprId>,
     /// The types that it inherits from or implements.
     pub bases: Vec<ExprId>,

@@ -73,6 +73,7 @@ pub fn read(path: &str, bytes: &[u8]) -> Result<Facts, Skip> {
     {
         return Err(Skip::Generated);
     }
+    let text = language.mended(path, &text);
     let tree = syntax::parse(&language.grammar(path), &text).ok_or(Skip::Tangled)?;
     let document = Document::new(&tree, &text, 0).ok_or(Skip::Tangled)?;
     let mut builder = Builder::new(path, lines as u32);

@@ -6,6 +6,7 @@
 //! nothing of syntax trees.
 
 mod clusters;
+mod cycles;
 mod edges;
 mod export;
 mod graph;
@@ -14,6 +15,7 @@ mod map;
 mod query;
 mod report;
 mod resolve;
+mod unreachable;
 
 pub use edges::Relation;
 pub use export::Format;

@@ -7,8 +7,9 @@ use crate::Sym;
 use crate::graph::Graph;
 
 const BYTES_PER_TOKEN: usize = 4;
-const DAMPING: f64 = 0.7;
-const ROUNDS: usize = 25;
+/// Low, so that what the task names outranks the helpers that everything uses.
+const DAMPING: f64 = 0.4;
+const ROUNDS: usize = 12;
 
 impl Graph<'_> {
     /// In the order of their files, the most important file first.
@@ -73,7 +74,7 @@ impl Graph<'_> {
                 && task
                     .split(|c: char| !c.is_alphanumeric() && c != '_')
                     .any(|word| word == symbol.text);
-            let weight = score * if is_named { 5.0 } else { 1.0 } + in_path / 20.0 + 0.05 / count;
+            let weight = score * if is_named { 5.0 } else { 1.0 } + in_path / 8.0 + 0.05 / count;
             if symbol.flags.has(Flags::TEST) { weight / 10.0 } else { weight }
         });
         let start: Vec<f64> = start.collect();

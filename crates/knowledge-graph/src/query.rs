@@ -1,10 +1,10 @@
 //! The questions that the graph answers.
 
 use petgraph::Direction;
-use savant_code_map::{Kind, Name, Project};
-use savant_common::text::some_of;
+use savant_code_map::{Kind, Name, Project, folder_of};
+use savant_common::text::{count, some_of};
 
-use crate::edges::{Edge, Relation, is_node};
+use crate::edges::{Edge, is_node};
 use crate::graph::Graph;
 use crate::index::WORKERS;
 use crate::report::Group;
@@ -107,6 +107,13 @@ impl Index {
     fn lookup(&self, written: &str) -> Result<Vec<Sym>, QueryError> {
         let written =
             written.trim().trim_start_matches("./").trim_end_matches("()").replace("::", ".");
+        // As Go and Ruby spell a method.
+        let written = match self.find(&written) {
+            Some(_) => written,
+            None => {
+                written.replace("(*", "").replace(").", ".").replace('#', ".").replace("..", ".#")
+            }
+        };
         if let Some(file) = self.find(&written) {
             return Ok(self
                 .symbols(file)
@@ -129,10 +136,14 @@ impl Index {
                     .trim_end_matches("/__init__")
                     .replace('/', ".")
             );
+            let with_folder = format!(".{}.{full}", folder_of(file).replace('/', "."));
             format!("/{file}").ends_with(&format!("/{path}"))
                 && with_module.ends_with(&format!(".{name}"))
                 || path.is_empty()
-                    && (owner.is_empty() || with_module.ends_with(&format!(".{name}")))
+                    && (owner.is_empty()
+                        || [&with_module, &with_folder]
+                            .iter()
+                            .any(|full| full.ends_with(&format!(".{name}"))))
         };
         let mut found: Vec<Sym> = namesakes.iter().copied().filter(is_meant).collect();
         if found.iter().any(|sym| is_node(self.symbol(*sym).kind)) {
@@ -142,10 +153,13 @@ impl Index {
             .iter()
             .map(|sym| format!("{}:{}", self.path(sym.file), self.name(*sym)))
             .collect();
-        let hint = if others.is_empty() {
-            String::new()
-        } else {
-            format!("; it does define {}", some_of(&others, 5))
+        let hint = match self.summary().skipped.values().sum() {
+            _ if !others.is_empty() => format!("; it does define {}", some_of(&others, 5)),
+            0 => String::new(),
+            skipped => format!(
+                ", unless in {} that the index skips, such as generated code",
+                count(skipped, "file")
+            ),
         };
         if found.is_empty() {
             Err(QueryError::NoSymbol { name: written.clone(), hint })

@@ -3,7 +3,7 @@
 use std::fmt::{self, Display, Formatter};
 
 use savant_code_map::{Flags, Kind};
-use savant_common::text::count;
+use savant_common::text::{count, some_of};
 use serde::Serialize;
 
 use crate::{Index, Relation, Sym};
@@ -215,7 +215,7 @@ impl Display for Answer {
                     .and_then(|()| indented(f, files))
             }),
             Self::Clusters(groups) => groups.iter().try_for_each(|Group { name, files }| {
-                writeln!(f, "{name}: {}", count(files.len(), "file"))
+                writeln!(f, "{name}: {}\n  {}", count(files.len(), "file"), some_of(files, 4))
             }),
         }
     }

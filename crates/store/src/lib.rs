@@ -219,7 +219,14 @@ impl Store {
         let file = fs::create_dir_all(&folder)
             .and_then(|()| File::options().append(true).create(true).open(folder.join(&id.0)));
         let file = file.map_err(|error| unusable(&self.home)(error.into()))?;
-        match file.try_lock() {
+        // A process that was forked just before its parent ended still holds the lock for a moment.
+        let mut outcome = file.try_lock();
+        for _ in 0..100 {
+            let Err(fs::TryLockError::WouldBlock) = outcome else { break };
+            std::thread::sleep(Duration::from_millis(5));
+            outcome = file.try_lock();
+        }
+        match outcome {
             Ok(()) => Ok(file),
             Err(fs::TryLockError::WouldBlock) => Err(StoreError::InUse(id.clone())),
             Err(error) => Err(unusable(&self.home)(error.into())),

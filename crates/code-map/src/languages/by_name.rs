@@ -3,7 +3,7 @@
 use super::Language;
 use crate::builder::{Builder, UNKNOWN};
 use crate::syntax::Node;
-use crate::{Flags, Kind};
+use crate::{Expr, ExprId, Flags, Kind, Name};
 
 pub struct ByName {
     family: &'static str,
@@ -67,6 +67,18 @@ pub const RUBY: ByName = ByName {
 const BASE_LISTS: &[&str] =
     &["superclass", "super_interfaces", "extends_interfaces", "base_list", "base_class_clause"];
 
+const MAY_NAME_A_FUNCTION: &[&str] = &[
+    "argument",
+    "argument_list",
+    "assignment_expression",
+    "binary",
+    "init_declarator",
+    "initializer_list",
+    "initializer_pair",
+    "method_reference",
+    "pointer_expression",
+];
+
 impl Language for ByName {
     fn family(&self) -> &'static str {
         self.family
@@ -85,78 +97,133 @@ impl Language for ByName {
     }
 
     fn read(&self, node: Node, b: &mut Builder) {
-        let (kind, body) = (node.kind(), node.get("body"));
-        let is_type =
-            self.types.contains(&kind) && (body.is_some() || !kind.ends_with("specifier"));
-        let name = node
-            .get("name")
-            .or(node.get("declarator"))
-            .filter(|_| is_type || self.functions.contains(&kind));
-        if let Some(name) = name.map(last_name) {
-            let head = node.text_before(body);
-            let is_member = b.context().is_type() || node.text_before(Some(name)).ends_with("::");
-            let kind = if is_type {
-                Kind::Type
-            } else if is_member {
-                Kind::Method
-            } else {
-                Kind::Function
+        let kind = node.kind();
+        let is_type = self.types.contains(&kind)
+            && (node.get("body").is_some() || !kind.ends_with("specifier"));
+        let name = node.get("name").or(node.get("declarator")).map(last_name);
+        if let Some(name) = name.filter(|_| is_type || self.functions.contains(&kind)) {
+            // C++ defines methods apart from their class.
+            let Some(owner) = node.text_before(Some(name)).strip_suffix("::") else {
+                return self.define(node, name, is_type, b);
             };
-            let is_constructor =
-                node.kind() == "constructor_declaration" || name.text() == "initialize";
-            let is_implicit = is_constructor
-                || name.text().eq_ignore_ascii_case("main")
-                || head.starts_with(['@', '[']);
-            let is_private =
-                head.contains("private ") || self.family == "c" && head.starts_with("static ");
-            let flags = Flags::NONE
-                .with(Flags::PUBLIC, !is_private)
-                .with(Flags::IMPLICIT, is_implicit)
-                .with(Flags::UNSCOPED, is_constructor);
-            let is_test =
-                ["@Test", "[Test", "[Fact", "[Theory"].iter().any(|mark| head.contains(mark));
-            let symbol = b.define(kind, name, node, body, flags.with(Flags::TEST, is_test));
-            let lists = node
-                .children()
-                .filter(|child| BASE_LISTS.contains(&child.kind()))
-                .flat_map(Node::children);
-            for base in lists.flat_map(|base| {
-                if base.kind() == "type_list" { base.children().collect() } else { vec![base] }
-            }) {
-                let base = b.name(last_name(base).text());
-                let base = b.instance(base);
-                b.symbol(symbol).bases.push(base);
-            }
-            return b.inside(symbol, |b| body.into_iter().for_each(|body| self.read(body, b)));
+            let owner = owner
+                .split('<')
+                .next()
+                .unwrap_or(owner)
+                .rsplit([' ', ':', '*', '&', '\n'])
+                .next()
+                .unwrap_or(owner);
+            let own = instance(owner, b);
+            let block = b.declare(Kind::Impl, owner, node, own, Flags::NONE);
+            return b.inside(block, |b| self.define(node, name, false, b));
         }
-        if let Some((_, callee, receiver)) = self.calls.iter().find(|(call, ..)| *call == kind)
-            && let Some(callee) = node.get(callee)
-        {
-            let name = last_name(callee);
-            let receiver = node
-                .get(receiver)
-                .filter(|_| !receiver.is_empty())
-                .map_or(callee.text_before(Some(name)), Node::text);
-            let target = match receiver.trim_end_matches(['.', '-', '>', ':']) {
-                "" | "this" | "self" => b.name(name.text()),
-                owner => {
-                    let is_type = owner.starts_with(char::is_uppercase)
-                        && owner.chars().all(char::is_alphanumeric);
-                    let owner = if is_type { b.name(owner) } else { UNKNOWN };
-                    if name.text() == "new" { owner } else { b.member(owner, name.text()) }
-                }
-            };
-            b.call(target, Vec::new(), name.line());
-        }
-        // Ruby calls a method by its name alone.
-        let bare = node
+        variables(node, b);
+        self.call(node, b);
+        for name in node
             .children()
-            .filter(|child| kind == "body_statement" && child.kind() == "identifier");
-        for name in bare {
-            let target = b.name(name.text());
-            b.call(target, Vec::new(), name.line());
+            .filter(|child| child.kind() == "identifier" && b.local(child.text()).is_none())
+            .collect::<Vec<_>>()
+        {
+            if kind == "body_statement" {
+                // Ruby calls a method by its name alone.
+                let target = b.name(name.text());
+                b.call(target, Vec::new(), name.line());
+            } else if MAY_NAME_A_FUNCTION.contains(&kind) {
+                b.read_name(name);
+            }
         }
         node.children().for_each(|child| self.read(child, b));
+    }
+}
+
+impl ByName {
+    fn define(&self, node: Node, name: Node, is_type: bool, b: &mut Builder) {
+        let (body, head) = (node.get("body"), node.text_before(node.get("body")));
+        let kind = match b.context() {
+            _ if is_type => Kind::Type,
+            Kind::Type | Kind::Impl => Kind::Method,
+            _ => Kind::Function,
+        };
+        let is_constructor = node.kind() == "constructor_declaration"
+            || name.text() == "initialize"
+            || kind == Kind::Method && b.facts().symbols[b.current as usize].text == name.text();
+        let is_implicit = is_constructor
+            || name.text().eq_ignore_ascii_case("main")
+            || head.starts_with(['@', '[']);
+        let is_private =
+            head.contains("private ") || self.family == "c" && head.starts_with("static ");
+        let is_test = ["@Test", "[Test", "[Fact", "[Theory"].iter().any(|mark| head.contains(mark));
+        let flags = Flags::NONE
+            .with(Flags::PUBLIC, !is_private)
+            .with(Flags::IMPLICIT, is_implicit)
+            .with(Flags::UNSCOPED, is_constructor)
+            .with(Flags::TEST, is_test);
+        let symbol = b.define(kind, name, node, body, flags);
+        let lists = node
+            .children()
+            .filter(|child| BASE_LISTS.contains(&child.kind()))
+            .flat_map(Node::children);
+        for base in lists.flat_map(|base| {
+            if base.kind() == "type_list" { base.children().collect() } else { vec![base] }
+        }) {
+            let base = instance(last_name(base).text(), b);
+            b.symbol(symbol).bases.push(base);
+        }
+        let parts = node
+            .children()
+            .filter(|part| ["parameters", "declarator", "body"].contains(&part.field()));
+        b.inside(symbol, |b| parts.for_each(|part| self.read(part, b)));
+    }
+
+    fn call(&self, node: Node, b: &mut Builder) {
+        let Some((_, callee, receiver)) = self.calls.iter().find(|(call, ..)| *call == node.kind())
+        else {
+            return;
+        };
+        let Some(callee) = node.get(callee) else { return };
+        let name = last_name(callee);
+        let receiver = node
+            .get(receiver)
+            .filter(|_| !receiver.is_empty())
+            .map_or(callee.text_before(Some(name)), Node::text);
+        let target =
+            match receiver.trim_end_matches(['.', '-', '>', ':']).trim_start_matches("this.") {
+                "" | "this" | "self" => b.expr(Expr::Name(Name::of(name.text()), b.current)),
+                variable if let Some(typed) = b.local(variable) => b.member(typed, name.text()),
+                owner
+                    if owner.starts_with(char::is_uppercase)
+                        && owner.chars().all(char::is_alphanumeric) =>
+                {
+                    let owner = b.name(owner);
+                    if name.text() == "new" {
+                        owner
+                    } else {
+                        b.expr(Expr::Path(owner, Name::of(name.text())))
+                    }
+                }
+                _ => b.member(UNKNOWN, name.text()),
+            };
+        b.call(target, Vec::new(), name.line());
+    }
+}
+
+fn instance(type_name: &str, b: &mut Builder) -> ExprId {
+    let named = b.expr(Expr::Name(Name::of(type_name), b.current));
+    b.instance(named)
+}
+
+/// Binds the variables, fields or parameters that `node` declares with a plain type.
+fn variables(node: Node, b: &mut Builder) {
+    let is_declaration = node.kind().ends_with("declaration") || node.kind().ends_with("parameter");
+    let Some(written) = node.get("type").filter(|_| is_declaration) else { return };
+    let is_plain =
+        !["var", "auto", "dynamic"].contains(&written.text()) && !written.text().contains("_ptr<");
+    let value = if is_plain { instance(last_name(written).text(), b) } else { UNKNOWN };
+    let declared = node.children().filter(|part| {
+        ["name", "declarator"].contains(&part.field()) || part.kind() == "variable_declarator"
+    });
+    for name in declared.filter(|part| part.get("parameters").is_none()) {
+        b.bind(last_name(name).text(), value);
     }
 }
 

@@ -6,6 +6,8 @@ mod python;
 mod rust;
 mod typescript;
 
+use std::borrow::Cow;
+
 use crate::builder::Builder;
 use crate::syntax::Node;
 use crate::{Module, Name, Project};
@@ -28,6 +30,11 @@ pub trait Language: Sync {
     fn endings(&self) -> &'static [&'static str];
     fn grammar(&self, path: &str) -> tree_sitter::Language;
     fn read(&self, root: Node, builder: &mut Builder);
+
+    /// The text to parse, with the same lines, where valid code would puzzle the grammar.
+    fn mended<'t>(&self, _path: &str, text: &'t str) -> Cow<'t, str> {
+        text.into()
+    }
 
     /// Between a type's name and its member's.
     fn separator(&self) -> &'static str {

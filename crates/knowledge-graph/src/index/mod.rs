@@ -1,6 +1,7 @@
 //! The facts of a project's source files, brought up to date each time that it is opened.
 
 mod names;
+mod refresh;
 mod stored;
 
 use std::collections::BTreeMap;
@@ -10,8 +11,8 @@ use std::sync::{Arc, LazyLock, Mutex, OnceLock, PoisonError};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use savant_code_map::{
-    Facts, Kind, Language, MANIFESTS, MAX_FILE_BYTES, Module, Name, Project, READER_FINGERPRINT,
-    Skip, Symbol, folder_of, language_of,
+    Facts, Kind, Language, MANIFESTS, Module, Name, Project, READER_FINGERPRINT, Skip, Symbol,
+    folder_of, language_of,
 };
 use savant_common::text::decode;
 use savant_workspace::{Listed, Secrets, SnapshotError, Snapshots, content_hash, read_regular};
@@ -19,6 +20,7 @@ use serde::Serialize;
 
 use crate::Sym;
 pub(crate) use names::Key;
+use refresh::refresh;
 use stored::{Record, Stored};
 
 /// Reading and resolving both recurse, to limits that this much stack allows.
@@ -250,61 +252,6 @@ impl Index {
             .filter(move |file| folder_of(file) == path)
             .filter_map(|file| self.find(file))
     }
-}
-
-/// A file's record, filter and facts, and whether it had to be parsed for them.
-fn refresh(root: &Path, file: &Listed, old: &Stored) -> ((Record, Vec<u8>, Vec<u8>), bool) {
-    let known = old
-        .records
-        .binary_search_by(|record| record.path.cmp(&file.path))
-        .ok()
-        .map(|place| &old.records[place]);
-    let reuse = |record: &Record| {
-        let facts = old.facts(record)?;
-        Some((
-            (
-                Record { stamp: file.stamp, ..record.clone() },
-                old.filters[record.filter.clone()].to_vec(),
-                facts,
-            ),
-            false,
-        ))
-    };
-    if let Some(kept) =
-        known.filter(|record| file.stamp.is_some() && record.stamp == file.stamp).and_then(reuse)
-    {
-        return kept;
-    }
-    let path = root.join(&file.path);
-    let bytes = match path.metadata() {
-        _ if file.is_link => Err(Skip::Link),
-        Ok(found) if found.len() > MAX_FILE_BYTES as u64 => Err(Skip::Huge),
-        _ => read_regular(&path).map_err(|_| Skip::Unreadable),
-    };
-    let hash = bytes.as_deref().map(content_hash).unwrap_or_default();
-    if let Some(kept) = known.filter(|record| bytes.is_ok() && record.hash == hash).and_then(reuse)
-    {
-        return kept;
-    }
-    let facts = bytes.and_then(|bytes| savant_code_map::read(&file.path, &bytes));
-    let (skipped, lines) = (
-        facts.as_ref().err().copied(),
-        facts.as_ref().map_or(0, |facts| facts.symbols[0].last_line),
-    );
-    let record = Record {
-        path: file.path.clone(),
-        stamp: file.stamp,
-        hash,
-        skipped,
-        lines,
-        checksum: 0,
-        filter: 0..0,
-        facts: 0..0,
-    };
-    let (filter, facts) = facts
-        .map(|facts| (names::filter(&facts), postcard::to_stdvec(&facts).unwrap_or_default()))
-        .unwrap_or_default();
-    ((record, filter, facts), skipped.is_none())
 }
 
 impl Project for Index {

@@ -49,7 +49,7 @@ pub(super) enum Gives {
 const SHAPES: &[(Shape, &str)] = &[
     (
         Shape::Pointer,
-        "Box Rc Arc Pin Ref RefMut MutexGuard RwLockReadGuard RwLockWriteGuard Cow ManuallyDrop Lazy LazyLock LazyCell Guard",
+        "Box Rc Arc Pin Ref RefMut MutexGuard RwLockReadGuard RwLockWriteGuard Cow ManuallyDrop Lazy LazyLock LazyCell Guard pointer",
     ),
     (
         Shape::Wrapper,
@@ -96,7 +96,8 @@ const METHODS: &[(Gives, &str)] = &[
 /// Methods that so many outside types have that the name alone says nothing.
 const COMMON: &str = "add append apply call clear close connect contains count debug delete emit end error extend flush fmt forEach format from \
     has hash index info insert into is_empty join len length log match new off on open parse push resolve run send set size split start \
-    startswith stop test text toString to_string trim update wait warn";
+    startswith stop strip lstrip rstrip lower upper encode decode endswith exists findall search seek sub unlink \
+    test text toString to_string trim update wait warn";
 
 fn table<T: Copy>(rows: &[(T, &str)]) -> FxHashMap<Name, T> {
     rows.iter()
@@ -228,7 +229,9 @@ pub(super) fn method_result(
 pub(super) fn closure_parameter(whole: &Value, method: Name, place: usize) -> Value {
     let is = |names: &[&str]| names.iter().any(|name| Name::of(name) == method);
     match place {
-        _ if is(&["map_err", "unwrap_or_else", "or_else", "catch"]) => Value::Unknown,
+        _ if is(&["map_err", "inspect_err", "unwrap_or_else", "or_else", "catch"]) => {
+            whole.argument(1)
+        }
         0 if is(&["fold", "reduce", "try_fold"]) => Value::Unknown,
         _ if is(&[
             "fold",

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use savant_code_map::{Expr, ExprId, Flags, Kind, Name, Use, folder_of};
+use savant_code_map::{Expr, ExprId, Flags, Kind, Name, Use};
 
 use super::builtins::{self, Gives};
 use super::value::List;
@@ -35,6 +35,18 @@ impl Resolver<'_> {
     /// Of the methods of several traits, the one that takes the first argument.
     fn callee(&mut self, file: u32, callee: ExprId, arguments: &[ExprId]) -> Value {
         let named = self.meaning(file, callee, Want::Callable);
+        // `Trait::method(value)` reaches the value's own.
+        if let (Value::Symbol(sym, _), Some(first)) = (&named, arguments.first())
+            && let Expr::Path(_, name) = self.index.file(file).facts.exprs[callee as usize]
+            && self.index.symbol(sym.sibling(self.index.symbol(*sym).parent)).kind
+                == Kind::Interface
+            && !self.index.symbol(*sym).flags.has(Flags::STATIC)
+            && let receiver @ Value::Instance(..) = self.value(file, *first)
+            && let Value::Symbol(own, bindings) = self.member(&receiver, name, Want::Callable, file)
+            && self.overridden(own).contains(sym)
+        {
+            return Value::Symbol(own, bindings);
+        }
         let (Value::Either(options), Some(first)) = (&named, arguments.first()) else {
             return named;
         };
@@ -89,6 +101,10 @@ impl Resolver<'_> {
             Value::Builtin(receiver, method) => {
                 self.apply_builtin(receiver, *method, file, arguments)
             }
+            Value::Instance(..) => match self.container(callee, file) {
+                Value::Function(_, result) => (*result).clone(),
+                _ => self.protocol(callee, "__call__", file).unwrap_or_default(),
+            },
             Value::Outside => Value::Outside,
             _ => Value::Unknown,
         }
@@ -141,6 +157,9 @@ impl Resolver<'_> {
                 receiver.clone()
             }
             Some(_) => Value::Unknown,
+            None if matches!(whole, Value::Foreign(name, _) if name == Name::of("Into")) => {
+                whole.argument(0)
+            }
             None if is(&["into", "try_into", "parse", "with", "call", "apply"]) => Value::Unknown,
             None => Value::Outside,
         }
@@ -154,7 +173,14 @@ impl Resolver<'_> {
         place: usize,
     ) -> Value {
         let callee = self.meaning(file, callee, Want::Callable);
-        let declared = self.read(&callee).each(|callee| match callee {
+        let callee = self.read(&callee).each(|callee| match callee {
+            Value::Type(made) => Value::either(
+                ["constructor", "__init__"]
+                    .map(|name| self.member(made, Name::of(name), Want::Callable, file)),
+            ),
+            other => other.clone(),
+        });
+        let declared = callee.each(|callee| match callee {
             Value::Symbol(sym, bindings) => {
                 let declared = self.index.symbol(*sym).parameters.get(argument);
                 declared.map_or(Value::Unknown, |declared| {
@@ -233,66 +259,5 @@ impl Resolver<'_> {
             }
             _ => None,
         }
-    }
-
-    /// The project's only method of that name, if nothing is known of the receiver.
-    fn guess(&mut self, file: u32, callee: ExprId, named: &Value) -> Option<Sym> {
-        let (index, loaded) = (self.index, self.index.file(file));
-        let (name, by_name) = (loaded.facts.name_of(callee)?, loaded.language.is_by_name());
-        let is_method = matches!(loaded.facts.exprs[callee as usize], Expr::Member(..));
-        if !by_name && !is_method
-            || is_method
-                && builtins::is_common(name)
-                && !matches!(named, Value::External { .. } if by_name)
-        {
-            return None;
-        }
-        let all = self.candidates.entry(name).or_insert_with(|| index.named(name).into()).clone();
-        let is_test = |file| index.symbol(Sym::top(file)).flags.has(Flags::TEST);
-        let mut fitting: Vec<Sym> = all
-            .iter()
-            .copied()
-            .filter(|sym| index.file(sym.file).language.family() == loaded.language.family())
-            .filter(|sym| sym.file == file || !is_test(sym.file) || is_test(file))
-            .collect();
-        let parent = |sym: &Sym| index.symbol(sym.sibling(index.symbol(*sym).parent));
-        if by_name {
-            fitting.retain(|sym| !index.symbol(*sym).flags.has(Flags::UNSCOPED));
-            fitting.retain(|sym| !matches!(named, Value::External { owner: Some(owner), .. } if parent(sym).name != *owner && index.symbol(*sym).parent != 0));
-            fitting.dedup_by_key(|sym| (sym.file, index.symbol(*sym).parent));
-            if fitting
-                .iter()
-                .filter(|sym| folder_of(index.path(sym.file)) == folder_of(index.path(file)))
-                .count()
-                == 1
-            {
-                fitting
-                    .retain(|sym| folder_of(index.path(sym.file)) == folder_of(index.path(file)));
-            }
-        } else {
-            // Where types are declared, a receiver that is still unknown is nearly always from outside.
-            let mut declared = loaded.facts.symbols.iter().flat_map(|symbol| &symbol.parameters);
-            let is_unknown = *named == Value::Unknown
-                && !loaded.language.wraps_optionals()
-                && !declared
-                    .any(|expr| matches!(loaded.facts.exprs[*expr as usize], Expr::Instance(..)));
-            // A receiver from outside can still have a method that the project adds with a trait.
-            let mut is_added = |sym: &Sym| {
-                parent(sym).kind == Kind::Impl
-                    && !matches!(self.value(sym.file, parent(sym).value), Value::Instance(..))
-                    && self.sees_trait(file, sym.sibling(index.symbol(*sym).parent))
-            };
-            fitting.retain(|sym| {
-                index.symbol(*sym).kind == Kind::Method
-                    && !index.symbol(*sym).flags.has(Flags::STATIC)
-                    && !index.symbol(*sym).flags.has(Flags::UNSCOPED)
-            });
-            if fitting.iter().any(&mut is_added) {
-                fitting.retain(is_added);
-            } else if !is_unknown {
-                return None;
-            }
-        }
-        if let [only] = fitting[..] { Some(only) } else { None }
     }
 }

@@ -61,9 +61,8 @@ impl Resolver<'_> {
         search.room = search.room.checked_sub(1)?;
         match owner {
             Value::Instance(sym, arguments) => self.on_type(*sym, arguments, owner, search),
-            Value::Generic(_, options) | Value::Either(options) => {
-                options.iter().find_map(|option| self.search(option, search))
-            }
+            Value::Generic(_, bases) => self.in_bases(bases, search),
+            Value::Either(options) => options.iter().find_map(|option| self.search(option, search)),
             Value::Object(file, expr, bindings) => {
                 let Expr::Object(members) = &self.index.file(*file).facts.exprs[*expr as usize]
                 else {
@@ -81,6 +80,30 @@ impl Resolver<'_> {
             }
             _ => None,
         }
+    }
+
+    /// The first base's member, unless a later base overrides that very one, as in a diamond.
+    fn in_bases(&mut self, bases: &[Value], search: &mut Search) -> Option<Value> {
+        let found: Vec<_> = bases.iter().filter_map(|base| self.search(base, search)).collect();
+        found.into_iter().reduce(|first, later| match (&first, &later) {
+            (Value::Symbol(a, _), Value::Symbol(b, _))
+                if a != b
+                    && self.derives(
+                        b.sibling(self.index.symbol(*b).parent),
+                        a.sibling(self.index.symbol(*a).parent),
+                        4,
+                    ) =>
+            {
+                later
+            }
+            _ => first,
+        })
+    }
+
+    fn derives(&mut self, class: Sym, ancestor: Sym, room: u8) -> bool {
+        room > 0 && self.values(class.file, &self.index.symbol(class).bases).iter().any(|base| {
+            matches!(base, Value::Instance(base, _) if *base == ancestor || self.derives(*base, ancestor, room - 1))
+        })
     }
 
     fn search_wrapped(&mut self, inner: &Value, search: &mut Search) -> Option<Value> {
@@ -122,11 +145,12 @@ impl Resolver<'_> {
         }
         let added = self.in_extensions(symbol.name, owner, search).or(own);
         added.or_else(|| self.in_namesakes(sym, search, &bindings)).or_else(|| {
-            let inherited = symbol.bases.iter().find_map(|base| {
-                let base = self.value(sym.file, *base).substitute(&bindings);
-                self.search(&base, search)
-            });
-            inherited.or_else(|| {
+            let bases: Vec<_> = symbol
+                .bases
+                .iter()
+                .map(|base| self.value(sym.file, *base).substitute(&bindings))
+                .collect();
+            self.in_bases(&bases, search).or_else(|| {
                 let target = self
                     .associated(owner, "Target", search.from)
                     .filter(|_| search.want != Want::Type)?;
@@ -217,21 +241,8 @@ impl Resolver<'_> {
         })
     }
 
-    /// A method that a trait adds to an outside type can be called only where the trait is in scope.
-    pub(super) fn sees_trait(&mut self, file: u32, block: Sym) -> bool {
-        let (index, facts) = (self.index, &self.index.file(block.file).facts);
-        let mut names = index.symbol(block).bases.iter().filter_map(|base| facts.name_of(*base));
-        file == block.file
-            || names.any(|name| {
-                index.symbols(file).any(|(_, import)| {
-                    import.kind == Kind::Import
-                        && index.file(file).facts.name_of(import.value) == Some(name)
-                }) || matches!(self.lexical(Sym::top(file), name, Want::Type), Value::Type(_))
-            })
-    }
-
     /// An instance of an associated type, such as an iterator's `Item`.
-    fn associated(&mut self, owner: &Value, name: &str, from: u32) -> Option<Value> {
+    pub(super) fn associated(&mut self, owner: &Value, name: &str, from: u32) -> Option<Value> {
         let Value::Instance(sym, _) = owner else { return None };
         let mut search = Search {
             name: Name::of(name),
@@ -244,119 +255,43 @@ impl Resolver<'_> {
         Some(found.each(|option| self.instantiate(option, List::default())))
     }
 
-    /// The result of one of the methods through which a language asks something of an object.
-    fn protocol(&mut self, owner: &Value, method: &str, from: u32) -> Option<Value> {
-        let Value::Symbol(sym, bindings) =
-            self.member(owner, Name::of(method), Want::Callable, from)
-        else {
-            return None;
-        };
-        Some(self.value(sym.file, self.index.symbol(sym).value).substitute(&bindings))
-    }
-
-    /// The container from outside that a type of the project derives from or stands for.
-    pub(super) fn container(&mut self, owner: &Value, from: u32) -> Value {
-        let mut current = owner.clone();
-        for _ in 0..8 {
-            current = match &current {
-                Value::Generic(_, options) => options.first().cloned().unwrap_or_default(),
-                Value::Foreign(name, inner) if builtins::is_pointer(*name) && !inner.is_empty() => {
-                    inner[0].clone()
-                }
-                Value::Instance(sym, arguments) => {
-                    let symbol = self.index.symbol(*sym);
-                    let bindings: Vec<_> =
-                        symbol.generics.iter().copied().zip(arguments.iter().cloned()).collect();
-                    let items = self
-                        .associated(&current, "Item", from)
-                        .map(builtins::sequence)
-                        .or_else(|| self.associated(&current, "Target", from));
-                    items.unwrap_or_else(|| {
-                        self.value(sym.file, symbol.bases.first().copied().unwrap_or(symbol.value))
-                            .substitute(&bindings)
-                    })
-                }
-                _ => break,
-            };
-        }
-        current
-    }
-
-    pub(super) fn element(&mut self, whole: &Value, from: u32) -> Value {
-        let iterator = self
-            .protocol(whole, "__iter__", from)
-            .or_else(|| self.protocol(whole, "into_iter", from));
-        builtins::element(&self.container(iterator.as_ref().unwrap_or(whole), from))
-    }
-
-    pub(super) fn indexed(&mut self, whole: &Value, from: u32) -> Value {
-        let own = self
-            .associated(whole, "Output", from)
-            .or_else(|| self.protocol(whole, "__getitem__", from));
-        own.unwrap_or_else(|| builtins::item(&self.container(whole, from)))
-    }
-
-    pub(super) fn nth(&mut self, whole: &Value, place: u8, from: u32) -> Value {
-        match (whole, self.member(whole, Name::of(&place.to_string()), Want::Value, from)) {
-            (Value::Tuple(_), _) => whole.argument(place.into()),
-            (_, field @ Value::Symbol(..)) => self.read(&field),
-            _ => self.indexed(whole, from),
-        }
-    }
-
-    pub(super) fn entered(&mut self, manager: &Value, from: u32) -> Value {
-        let own = self
-            .protocol(manager, "__enter__", from)
-            .or_else(|| self.protocol(manager, "__aenter__", from));
-        // A generator that is used as one is annotated with what it yields.
-        own.unwrap_or_else(|| {
-            if matches!(manager, Value::Foreign(_, items) if !items.is_empty()) {
-                manager.argument(0)
-            } else {
-                manager.clone()
-            }
-        })
-    }
-
-    pub(super) fn part(
-        &mut self,
-        matched: &Value,
-        pattern: &Value,
-        field: Name,
-        from: u32,
-    ) -> Value {
-        match pattern {
-            Value::Type(instance) if let Value::Instance(sym, _) = **instance => {
-                let arguments = if let Value::Instance(_, arguments) = matched {
-                    arguments.clone()
-                } else {
-                    List::default()
-                };
-                let member =
-                    self.member(&Value::Instance(sym, arguments), field, Want::Value, from);
-                self.read(&member)
-            }
-            Value::External { name, .. } if *name == Name::of("Err") => {
-                matched.each(|result| result.argument(1))
-            }
-            Value::External { name, .. } if builtins::wraps_a_value(*name) => {
-                matched.each(builtins::unwrapped)
-            }
-            _ => Value::Unknown,
-        }
-    }
-
     /// An instance of what a class derives from, whose `Self` is still the class.
     pub(super) fn inherited(&mut self, class: Sym) -> Value {
         let bases = self.values(class.file, &self.index.symbol(class).bases);
-        if bases.is_empty() { Value::Outside } else { Value::either(bases.iter().cloned()) }
+        if bases.is_empty() { Value::Outside } else { Value::Generic(Name::of("super"), bases) }
+    }
+
+    /// The same for Go, where a type implements each interface whose methods it has.
+    fn satisfied(&mut self, method: Sym) -> Vec<Sym> {
+        let (index, symbol) = (self.index, self.index.symbol(method));
+        let owner = self.value(method.file, index.symbol(method.sibling(symbol.parent)).value);
+        let mut declared = self.named(symbol.name).to_vec();
+        declared.retain(|sym| {
+            let interface = index.symbol(*sym).parent;
+            let mut wanted = index
+                .symbols(sym.file)
+                .filter(|(_, other)| other.parent == interface && other.kind == Kind::Method);
+            index.symbol(sym.sibling(interface)).kind == Kind::Interface
+                && index.file(sym.file).language.folders_are_scopes()
+                && index.symbol(*sym).parameters.len() == symbol.parameters.len()
+                && wanted.all(|(_, other)| {
+                    matches!(
+                        self.member(&owner, other.name, Want::Callable, method.file),
+                        Value::Symbol(..)
+                    )
+                })
+        });
+        declared
     }
 
     /// The declarations in its type's bases that a method stands in for.
     pub fn overridden(&mut self, method: Sym) -> Vec<Sym> {
         let symbol = self.index.symbol(method);
-        let bases =
-            self.values(method.file, &self.index.symbol(method.sibling(symbol.parent)).bases);
+        let block = self.index.symbol(method.sibling(symbol.parent));
+        if self.index.file(method.file).language.folders_are_scopes() && block.kind == Kind::Impl {
+            return self.satisfied(method);
+        }
+        let bases = self.values(method.file, &block.bases);
         let found =
             bases.iter().map(|base| self.member(base, symbol.name, Want::Callable, method.file));
         found

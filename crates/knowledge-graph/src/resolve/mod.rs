@@ -2,7 +2,9 @@
 
 mod builtins;
 mod calls;
+mod guesses;
 mod members;
+mod protocols;
 mod scopes;
 mod value;
 
@@ -266,6 +268,14 @@ impl<'i> Resolver<'i> {
             Value::Type(instance) => match &**instance {
                 Value::Instance(sym, _) if !arguments.is_empty() => {
                     Value::Instance(*sym, arguments)
+                }
+                Value::Instance(sym, given)
+                    if given.is_empty() && self.index.symbol(*sym).kind == Kind::Type =>
+                {
+                    Value::Instance(
+                        *sym,
+                        self.values(sym.file, &self.index.symbol(*sym).parameters),
+                    )
                 }
                 other => other.clone(),
             },

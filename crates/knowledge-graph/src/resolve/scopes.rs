@@ -17,7 +17,11 @@ impl Resolver<'_> {
             let holds_members = symbol.kind.is_type() || symbol.kind == Kind::Impl;
             let found = match holds_members {
                 true if language.is_by_name() => {
-                    self.member(&Value::Instance(scope, Default::default()), name, want, start.file)
+                    let owner = match symbol.kind {
+                        Kind::Impl => self.value(scope.file, symbol.value),
+                        _ => Value::Instance(scope, Default::default()),
+                    };
+                    self.member(&owner, name, want, start.file)
                 }
                 // A class's body sees its own variables, but its methods do not.
                 true if scope != start || language.wraps_optionals() => Value::Unknown,
@@ -42,11 +46,32 @@ impl Resolver<'_> {
                 .find(|(known, _)| *known == name && want == Want::Type)
                 .map_or(Value::Unknown, |(_, module)| self.module_value(module.clone())),
         };
-        let is_ours = self.index.children(Sym::top(start.file), name).next().is_some();
+        let mut namesakes = self.index.children(Sym::top(start.file), name);
+        let is_ours = namesakes.any(|sym| self.index.symbol(sym).kind != Kind::Impl);
         match Value::either([found, misfit]) {
+            Value::Unknown
+                if language.is_by_name()
+                    && want == Want::Type
+                    && let Some(sym) = self.only_type(name, start.file) =>
+            {
+                self.symbol_value(sym, want, Bindings::default())
+            }
             Value::Unknown if !is_ours => Value::External { name, owner: None },
             found => found,
         }
+    }
+
+    /// The one type of this name in the project, or else in the folder of `from`.
+    fn only_type(&self, name: Name, from: u32) -> Option<Sym> {
+        let (index, mut types) = (self.index, self.index.named(name));
+        types.retain(|sym| {
+            index.symbol(*sym).kind == Kind::Type
+                && index.file(sym.file).language.family() == index.file(from).language.family()
+        });
+        if types.len() > 1 {
+            types.retain(|sym| folder_of(index.path(sym.file)) == folder_of(index.path(from)));
+        }
+        types.pop().filter(|_| types.is_empty())
     }
 
     /// What a module offers to others under `name`.
@@ -55,6 +80,15 @@ impl Resolver<'_> {
             let (language, path) =
                 (this.index.file(scope.file).language, this.index.path(scope.file));
             match this.declared(scope, name, want, Flags::LOCAL) {
+                // A macro may define a type, of which only the methods are seen.
+                Value::Unknown
+                    if this
+                        .index
+                        .children(scope, name)
+                        .any(|sym| this.index.symbol(sym).kind == Kind::Impl) =>
+                {
+                    Value::External { name, owner: None }
+                }
                 Value::Unknown => language
                     .submodule(&Module::File(path.into()), name, this.index)
                     .map_or(Value::Unknown, |module| this.module_value(module)),

@@ -98,6 +98,37 @@ fn unreachable_code_and_cycles() {
 }
 
 #[test]
+fn code_that_is_reached_indirectly_is_not_called_unreachable() {
+    let project = Project::new(
+        r#"
+--- main.go
+package main
+type writer interface{ write() }
+type disk struct{}
+func (disk) write() {}
+func (disk) unused() {}
+func main() { var w writer = disk{}; w.write() }
+--- main.c
+static void callback(void) {}
+static struct ops table = { .run = callback };
+--- main.rs
+#[cfg(feature = "x")] fn twin() {}
+#[cfg(not(feature = "x"))] fn twin() {}
+fn main() { twin() }
+--- main.py
+def prepare(): pass
+class Job:
+    def __init__(self): prepare()
+def start(): Job()
+start()
+"#,
+    );
+    assert_eq!(project.ask(Query::Unreachable), "main.go:5 disk.unused\n");
+    assert!(project.ask(Query::Impact("prepare".into())).contains("start"));
+    assert!(project.ask(Query::Callers("(*disk).write".into())).contains("main.go:6"));
+}
+
+#[test]
 fn the_map_keeps_to_its_budget_and_leans_to_the_task() {
     let project = Project::new("");
     for topic in ["invoice", "shipping", "login"] {
@@ -121,7 +152,9 @@ fn clusters_part_files_that_do_not_use_each_other() {
     }
     assert_snapshot!(project.ask(Query::Clusters), @"
     billing (m3.py): 4 files
+      billing/m0.py, billing/m1.py, billing/m2.py, billing/m3.py
     search (m3.py): 4 files
+      search/m0.py, search/m1.py, search/m2.py, search/m3.py
     ");
 }
 

@@ -109,6 +109,12 @@ mod with;
 mod without;
 pub trait Tidy { fn tidy(&self); }
 impl Tidy for String { fn tidy(&self) {} } // @tidy
+pub trait Numbered { fn numbered(self) {} } // @numbered
+impl<I: Iterator> Numbered for I {}
+fn go(text: impl Into<String>) {
+    text.into().tidy(); // =>tidy
+    outside().iter().numbered(); // =>numbered
+}
 --- src/with.rs
 use crate::Tidy as _;
 fn go(text: String) { text.tidy() } // =>tidy
@@ -155,6 +161,65 @@ async function show(all: Map<string, Shape>, later: Promise<Disc[]>, other: any)
   return <Badge />; // =>badge
 }
 "#,
+    );
+}
+
+#[test]
+fn typescript_closures_take_their_types_from_where_they_stand() {
+    resolves(
+        r"
+--- a.ts
+class Sink {
+  next() {} // @next
+}
+interface Overloaded {
+  <T>(fn: T): T
+  <T extends F>(n: string): T
+  (c: string): A
+  b: A
+}
+interface Maker { (): Sink }
+type Step = (sink: Sink) => void
+class Source { constructor(start: Step) {} }
+const first: Step = (sink) => sink.next() // =>next
+function all(make: Maker, maybe?: Sink): Step {
+  new Source(maybe ? (sink) => sink.next() : () => {}) // =>next
+  const early = () => late.next() // =>next
+  const late = make()
+  using held = new Sink()
+  held.next() // =>next
+  return (sink) => 1 - sink!.next() // =>next
+}
+const tools = {
+  clear() { this.splice() }, // =>splice
+  splice() {}, // @splice
+}
+",
+    );
+}
+
+#[test]
+fn python_orders_a_diamond_and_lets_a_package_import_its_own_module() {
+    resolves(
+        r"
+--- pk/__init__.py
+from pk import util
+--- pk/util.py
+def items(): ...  # @items
+--- main.py
+from pk import util
+everything = [*util.items()]  # =>items
+class Top:
+    def go(self): ...  # @top
+class Left(Top): pass
+class Right(Top):
+    def go(self): ...  # @right
+class Both(Left, Right):
+    def run(self):
+        super().go()  # =>right
+        self.__class__().go()  # =>right
+        Left().go()  # =>top
+",
     );
 }
 
@@ -265,6 +330,67 @@ class A {
 def tally(x); end # @ruby
 tally(1) # =>ruby
 ",
+    );
+}
+
+#[test]
+fn a_declared_type_chooses_among_namesakes_in_other_languages() {
+    resolves(
+        r"
+--- Shape.java
+interface Shape {
+  int area(); // @shape
+}
+--- Disc.java
+class Disc implements Shape {
+  public int area() { return 1; } // @disc
+}
+--- Main.java
+class Main {
+  void go(Shape shape, Region outside) {
+    shape.area(); // =>shape
+    Disc disc = new Disc();
+    disc.area(); // =>disc
+    outside.area();
+  }
+}
+--- box.h
+class Box { void grow(); void twice(); };
+class Tree { void grow() {} }; // @tree
+--- box.cpp
+void Box::grow() {} // @box
+void Box::twice() { grow(); } // =>box
+void go(Tree *tree) { tree->grow(); } // =>tree
+",
+    );
+}
+
+#[test]
+fn rust_picks_the_impl_that_fits() {
+    resolves(
+        r#"
+--- src/made.rs
+define!();
+impl Ruler { pub fn go(&self) {} } // @made
+--- src/lib.rs
+mod made;
+struct Ruler<U = Inch>(U);
+struct Inch;
+impl<U> Ruler<U> { fn go(&self) -> &U { &self.0 } } // @plain
+trait Size { fn size(&self); } // @declared
+impl Size for Inch { fn size(&self) {} } // @inch
+impl Size for u32 { fn size(&self) {} } // @narrow
+impl Size for u64 { fn size(&self) {} } // @wide
+impl From<u8> for Inch { fn from(_: u8) -> Self { Inch } } // @byte
+impl From<&str> for Inch { fn from(_: &str) -> Self { Inch } } // @text
+fn go(ruler: Ruler, other: made::Ruler, number: u64, inch: Inch) {
+    ruler.go().size(); // =>plain =>inch
+    other.go(); // =>made
+    number.size(); // =>wide
+    Size::size(&inch); // =>inch
+    Inch::from("1"); // =>text
+}
+"#,
     );
 }
 

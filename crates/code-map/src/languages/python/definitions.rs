@@ -179,10 +179,15 @@ fn class(node: Node, symbol: SymbolId, b: &mut Builder) {
     for base in node.within("superclasses").filter(|base| base.kind() != "keyword_argument") {
         let written = annotation(Some(base), b);
         b.symbol(symbol).bases.push(written);
-        let arguments = base
-            .all("subscript")
-            .filter(|_| base.text().contains("Generic[") || base.text().contains("Protocol["));
-        b.symbol(symbol).generics.extend(arguments.map(|argument| Name::of(argument.text())));
+        // Without a list of its own, a class takes those of its bases, known by their usual names.
+        let is_list = base.text().contains("Generic[") || base.text().contains("Protocol[");
+        let is_variable = |name: &&str| {
+            is_list || name.len() == 1 || ["T", "Type", "_co"].iter().any(|end| name.ends_with(end))
+        };
+        let names = base.all("subscript").map(Node::text).filter(is_variable).map(Name::of);
+        if is_list || b.symbol(symbol).generics.is_empty() {
+            b.symbol(symbol).generics = names.collect();
+        }
     }
     b.inside(symbol, |b| {
         node.within("type_parameters").for_each(|parameter| {

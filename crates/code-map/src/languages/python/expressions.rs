@@ -28,6 +28,9 @@ pub(super) fn read(node: Node, b: &mut Builder) -> ExprId {
             return value;
         }
         "parenthesized_expression" => return of(node.first(), b),
+        // The grammar reads `[*a.b()]` as `[(*a).b()]`.
+        "list_splat" if node.field() == "object" => return of(node.first(), b),
+        "list_splat" => Expr::Element(of(node.first(), b)),
         "keyword_argument" => return of(node.get("value"), b),
         "await" => Expr::Unwrapped(of(node.first(), b)),
         "subscript" => {
@@ -119,8 +122,13 @@ fn callee(node: Node, b: &mut Builder) -> ExprId {
         ("attribute", _) if let Some(narrowed) = b.local(node.text()) => narrowed,
         (_, Some(name)) => {
             let object = of(node.get("object"), b);
-            b.member(object, name.text())
+            if name.text() == "__class__" {
+                b.expr(Expr::TypeOf(object))
+            } else {
+                b.member(object, name.text())
+            }
         }
+        ("list_splat", _) => node.first().map_or(UNKNOWN, |inner| callee(inner, b)),
         _ => read(node, b),
     }
 }
@@ -151,6 +159,9 @@ fn call(node: Node, b: &mut Builder) -> ExprId {
     let expr = match function.text().trim_start_matches("typing.") {
         "super" => b.enclosing(&[Kind::Type]).map_or(Expr::Unknown, Expr::Super),
         "cast" => return annotation(written.first().copied(), b),
+        "object.__new__" | "super().__new__" if !arguments.is_empty() => {
+            Expr::Instance(arguments[0], Vec::new())
+        }
         "type" if arguments.len() == 1 => Expr::TypeOf(arguments[0]),
         "TypeVar" if let Some(name) = written.first() => {
             let bounds = written[1..]

@@ -46,7 +46,9 @@ impl Language for Python {
             .chain(packages)
             .flat_map(|folder| ["", "src", "lib"].map(|inner| join(folder, inner)));
         roots.find_map(|root| {
-            module(&join(&root, &path), project).filter(|found| *found != Module::File(from.into()))
+            let is_itself =
+                |found: &Module| *found == Module::File(from.into()) && !from.ends_with(INIT);
+            module(&join(&root, &path), project).filter(|found| !is_itself(found))
         })
     }
 

@@ -14,12 +14,17 @@ fn of(node: Option<Node>, b: &mut Builder) -> ExprId {
 }
 
 /// `Default::default()` belongs to the type that is `wanted` where it stands.
-fn expecting(node: Option<Node>, wanted: ExprId, b: &mut Builder) -> ExprId {
+pub(super) fn expecting(node: Option<Node>, wanted: ExprId, b: &mut Builder) -> ExprId {
     match node {
-        Some(call) if wanted != UNKNOWN && call.text() == "Default::default()" => {
+        Some(call)
+            if wanted != UNKNOWN
+                && ["Default::default()", "{ Default::default() }"]
+                    .iter()
+                    .any(|form| call.text().split_whitespace().eq(form.split(' '))) =>
+        {
             let owner = b.expr(Expr::TypeOf(wanted));
             let method = b.expr(Expr::Path(owner, Name::DEFAULT));
-            b.call(method, Vec::new(), call.line())
+            b.call(method, Vec::new(), call.first().unwrap_or(call).line())
         }
         _ => of(node, b),
     }
@@ -113,8 +118,8 @@ pub(super) fn read(node: Node, b: &mut Builder) -> ExprId {
                 node.within("body").map(|arm| b.scoped(|b| match_arm(arm, value, b))).collect();
             return b.either(arms.into_iter().filter(|arm| *arm != UNKNOWN).take(4));
         }
-        "string_literal" | "integer_literal" | "float_literal" | "char_literal"
-        | "boolean_literal" => Expr::Literal,
+        "string_literal" => return b.builtin("str", Vec::new()),
+        "integer_literal" | "float_literal" | "char_literal" | "boolean_literal" => Expr::Literal,
         _ => {
             statement(node, b);
             return UNKNOWN;

@@ -228,7 +228,7 @@ fn function(node: Node, symbol: SymbolId, b: &mut Builder) {
     let is_async = node.find("function_modifiers").is_some_and(|modifiers| modifiers.has("async"));
     b.symbol(symbol).value = if is_async { b.builtin("Future", vec![result]) } else { result };
     b.symbol(symbol).flags = b.symbol(symbol).flags.with(Flags::STATIC, !has_receiver);
-    b.returning(|b| node.get("body").map_or(UNKNOWN, |body| expressions::read(body, b)));
+    b.returning(|b| expressions::expecting(node.get("body"), result, b));
 }
 
 /// One branch of a `use`, below the path `outer` and its last name.

@@ -66,7 +66,11 @@ pub(super) fn annotation(node: Option<Node>, b: &mut Builder) -> ExprId {
             let named = path(node.get("type").unwrap_or(node), None, b);
             Expr::Instance(b.mention(named, node), arguments(node, b))
         }
-        "reference_type" | "pointer_type" | "type_binding" | "higher_ranked_trait_bound" => {
+        "pointer_type" => {
+            let target = annotation(node.get("type"), b);
+            return b.builtin("pointer", vec![target]);
+        }
+        "reference_type" | "type_binding" | "higher_ranked_trait_bound" => {
             return annotation(node.get("type"), b);
         }
         "abstract_type" | "dynamic_type" => return annotation(node.get("trait"), b),
@@ -104,6 +108,15 @@ pub(super) fn generics(item: Node, b: &mut Builder) {
     declared()
         .filter_map(|parameter| parameter.get("name"))
         .for_each(|name| b.generic(name.text(), Vec::new()));
+    if b.context() == Kind::Type
+        && declared().any(|parameter| parameter.get("default_type").is_some())
+    {
+        let (own, defaults) = (
+            b.current,
+            declared().map(|parameter| annotation(parameter.get("default_type"), b)).collect(),
+        );
+        b.symbol(own).parameters = defaults;
+    }
     let predicates = item.find("where_clause").into_iter().flat_map(Node::children);
     for bounded in declared().chain(predicates) {
         let Some(name) = bounded.get("name").or(bounded.get("left")).map(Node::text) else {

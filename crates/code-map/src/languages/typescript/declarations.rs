@@ -1,6 +1,6 @@
 //! Functions, classes, interfaces and variables.
 
-use super::expressions::{of, read};
+use super::expressions::{self, declared_as, of, read};
 use super::modules::is_function;
 use super::types::{annotation, generics};
 use crate::builder::{Builder, UNKNOWN};
@@ -79,6 +79,10 @@ fn class(node: Node, symbol: SymbolId, b: &mut Builder) {
         is_decorated = child.kind() == "decorator";
         match child.get("name") {
             Some(name) => _ = member(child, name, flags, b),
+            None if child.kind() == "call_signature" => {
+                let function = annotation(Some(child), b);
+                b.symbol(symbol).bases.insert(0, function);
+            }
             None => _ = read(child, b),
         }
     }
@@ -136,7 +140,9 @@ pub(super) fn function(
             let own = b.receiver(symbol);
             b.bind("this", own);
         }
-        signature_and_body(node, None, b)
+        let passed =
+            whole.get("type").map(|declared| declared_as(annotation(Some(declared), b), b));
+        signature_and_body(node, passed, b)
     });
     (b.symbol(symbol).parameters, b.symbol(symbol).value) = (parameters, result);
     symbol
@@ -171,7 +177,10 @@ pub(super) fn signature_and_body(
             types.extend((names.kind() != "this").then_some(value));
         }
         declared = annotation(node.get("return_type"), b);
-        of(node.get("body"), b)
+        let outer = std::mem::replace(&mut b.declared_result, declared);
+        let last = expressions::returned(node.get("body"), b);
+        b.declared_result = outer;
+        last
     });
     let result = match node.get("return_type") {
         Some(_) => declared,
@@ -217,7 +226,12 @@ fn variable(declarator: Node, flags: Flags, b: &mut Builder) {
         );
         b.symbol(symbol).value = b.inside(symbol, read_value);
     } else {
-        pattern(names, read_value(b), is_top.then_some(flags), b);
+        let value = read_value(b);
+        pattern(names, value, is_top.then_some(flags), b);
+        // A closure may use a variable that is declared after it.
+        if b.context().is_callable() && b.has_sought(names.text()) {
+            b.declare(Kind::Import, names.text(), names, value, Flags::LOCAL);
+        }
     }
 }
 

@@ -32,6 +32,12 @@ pub(super) fn read(node: Node, b: &mut Builder) -> ExprId {
             return UNKNOWN;
         }
         _ if is_function(node) => return closure(node, None, b),
+        // The grammar reads `a - b!` as `(a - b)!`.
+        "non_null_expression"
+            if let Some(inner) = node.first().filter(|inner| inner.get("operator").is_some()) =>
+        {
+            return inner.children().map(|operand| read(operand, b)).last().unwrap_or(UNKNOWN);
+        }
         "parenthesized_expression" | "non_null_expression" | "satisfies_expression" => {
             return of(node.first(), b);
         }
@@ -106,7 +112,7 @@ fn statement(node: Node, b: &mut Builder) {
             }
         }
         "return_statement" => {
-            let value = of(node.first(), b);
+            let value = returned(node.first(), b);
             b.returned.push(value);
         }
         "jsx_closing_element" => {}
@@ -173,7 +179,11 @@ fn assignment(node: Node, b: &mut Builder) -> ExprId {
         return UNKNOWN;
     }
     let value = read(right, b);
-    b.fill(left.text(), value);
+    if node.has("using") {
+        b.bind(left.text(), value)
+    } else {
+        b.fill(left.text(), value)
+    }
     // JavaScript declares a field by assigning it.
     if let Some(name) = left
         .text()
@@ -201,7 +211,9 @@ fn object(node: Node, b: &mut Builder) -> ExprId {
                 continue;
             }
             ("method_definition", _) => Some(b.scoped(|b| {
-                b.bind("this", UNKNOWN);
+                let is_named = b.context() == Kind::Variable && b.local("this").is_none();
+                let own = if is_named { b.expr(Expr::Symbol(b.current)) } else { UNKNOWN };
+                b.bind("this", own);
                 member(part, name, flags, b)
             })),
             (_, Some(written)) if is_function(written) => {
@@ -218,6 +230,33 @@ fn object(node: Node, b: &mut Builder) -> ExprId {
     }
     let own = b.expr(Expr::Object(members));
     b.either([own].into_iter().chain(spread))
+}
+
+/// Reads an argument. `passed` is its callee and its place, which give a closure's parameters their types.
+fn passing(node: Node, passed: (ExprId, usize), b: &mut Builder) -> ExprId {
+    match node.kind() {
+        _ if is_function(node) => closure(node, Some(passed), b),
+        "ternary_expression" if node.children().any(is_function) => {
+            let parts: Vec<_> = node.children().map(|part| passing(part, passed, b)).collect();
+            b.either(parts.into_iter().skip(1))
+        }
+        _ => read(node, b),
+    }
+}
+
+/// A value with a declared type is read like the argument of a function that takes that type.
+pub(super) fn declared_as(declared: ExprId, b: &mut Builder) -> (ExprId, usize) {
+    (b.expr(Expr::Function(vec![declared], UNKNOWN)), 0)
+}
+
+/// Reads what a function returns.
+pub(super) fn returned(node: Option<Node>, b: &mut Builder) -> ExprId {
+    match node {
+        Some(node) if is_function(node) && b.declared_result != UNKNOWN => {
+            closure(node, Some(declared_as(b.declared_result, b)), b)
+        }
+        _ => of(node, b),
+    }
 }
 
 fn closure(node: Node, passed: Option<(ExprId, usize)>, b: &mut Builder) -> ExprId {
@@ -259,13 +298,10 @@ fn call(node: Node, b: &mut Builder) -> ExprId {
     if !types.is_empty() {
         target = b.expr(Expr::Apply(target, types.clone()));
     }
-    let given = node.within("arguments").enumerate().map(|(place, argument)| {
-        if is_function(argument) {
-            closure(argument, Some((target, place)), b)
-        } else {
-            read(argument, b)
-        }
-    });
+    let given = node
+        .within("arguments")
+        .enumerate()
+        .map(|(place, argument)| passing(argument, (target, place), b));
     let given = given.collect();
     let result = b.call(target, given, function.last_line());
     match (node.kind(), function.kind()) {

@@ -5,6 +5,8 @@ mod expressions;
 mod modules;
 mod types;
 
+use std::borrow::Cow;
+
 use serde_json::Value;
 
 use super::Language;
@@ -30,14 +32,34 @@ impl Language for TypeScript {
     }
 
     fn grammar(&self, path: &str) -> tree_sitter::Language {
-        // Only in these can `<T>x` be a cast, and so not JSX.
-        let has_casts = path.to_lowercase().ends_with("ts");
-        if has_casts {
+        if has_casts(path) {
             tree_sitter_typescript::LANGUAGE_TYPESCRIPT
         } else {
             tree_sitter_typescript::LANGUAGE_TSX
         }
         .into()
+    }
+
+    /// With no semicolon, a signature that starts with `<T>` is taken as a part of the line before.
+    fn mended<'t>(&self, path: &str, text: &'t str) -> Cow<'t, str> {
+        if !has_casts(path) || !text.contains(" <") && !text.contains("\t<") {
+            return text.into();
+        }
+        let mut before = "";
+        let pieces = text.split_inclusive('\n').flat_map(|line| {
+            let code = line.split(" //").next().unwrap_or(line).trim();
+            let is_complete = before
+                .ends_with(|end: char| end.is_alphanumeric() || ">])}\"'".contains(end))
+                && !before.ends_with("=>")
+                && !before.ends_with("extends");
+            let starts_signature = code.starts_with('<')
+                && !code.starts_with("<=")
+                && !code.starts_with("<<")
+                && !code.starts_with("< ");
+            before = if code.is_empty() || code.starts_with(['/', '*']) { before } else { code };
+            [if is_complete && starts_signature { ";" } else { "" }, line]
+        });
+        pieces.collect::<String>().into()
     }
 
     fn read(&self, root: Node, b: &mut Builder) {
@@ -65,6 +87,11 @@ impl Language for TypeScript {
         // With no entry to go by, as in an application that a framework starts, any export may be one.
         entries.is_empty() || entries.iter().any(|entry| entry == path)
     }
+}
+
+/// Only in such files can `<T>x` be a cast, and so not JSX.
+fn has_casts(path: &str) -> bool {
+    path.to_lowercase().ends_with("ts")
 }
 
 fn json(path: &str, project: &dyn Project) -> Option<Value> {
