@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Measures what snapshots add to a turn in a repository of 50,000 files, beside `git status`.
 
-Usage: run.py SAVANT
+Usage: measure.py SAVANT
 
 The turn is a read, an edit and a command, from a scripted model that answers at once, and then a
 check that passes at once. What it adds is its time there less its time in a repository of 10 files.
