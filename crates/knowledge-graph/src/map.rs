@@ -10,6 +10,9 @@ const BYTES_PER_TOKEN: usize = 4;
 /// Low, so that what the task names outranks the helpers that everything uses.
 const DAMPING: f64 = 0.4;
 const ROUNDS: usize = 12;
+/// Rare in names, and so they would count for much, but they say nothing of a task.
+const FILLER: &str = "about also and are but can does fix for from has have how into its not please \
+    should that the their them then there this was what when where which why will with";
 
 impl Graph<'_> {
     /// In the order of their files, the most important file first.
@@ -55,7 +58,8 @@ impl Graph<'_> {
 
     /// PageRank, starting from the symbols whose names and paths share rare words with the task.
     fn ranks(&self, task: &str) -> Vec<f64> {
-        let wanted: FxHashSet<String> = words(task).collect();
+        let mut wanted: FxHashSet<String> = words(task).collect();
+        words(FILLER).for_each(|word| _ = wanted.remove(&word));
         let hits = |sym: &Sym| -> Vec<String> {
             words(&self.index.symbol(*sym).text).filter(|word| wanted.contains(word)).collect()
         };

@@ -2,7 +2,7 @@
 
 use petgraph::Direction;
 use rustc_hash::{FxHashMap, FxHashSet};
-use savant_code_map::{Flags, Kind, Name};
+use savant_code_map::{Flags, Kind, Name, folder_of};
 
 use crate::graph::Graph;
 use crate::resolve::{Value, Want};
@@ -72,11 +72,20 @@ impl Graph<'_> {
             );
         }
         // Of twins for different platforms, or overloads, calls go to just one.
-        let twin = |sym: &Sym| (sym.file, index.name(*sym));
+        let twin = |sym: &Sym| {
+            let (path, is_shared) = (
+                index.path(sym.file),
+                index.file(sym.file).language.folders_are_scopes()
+                    || index.symbol(sym.sibling(index.symbol(*sym).parent)).kind == Kind::Impl,
+            );
+            (if is_shared { folder_of(path) } else { path }, index.name(*sym))
+        };
         let reached: FxHashSet<_> = reached.iter().map(twin).collect();
+        let switched_off = self.switched_off();
         let is_code = |sym: &&Sym| {
             !matches!(index.symbol(**sym).kind, Kind::File | Kind::Variable | Kind::Alias)
                 && !index.symbol(**sym).flags.has(Flags::SECONDARY)
+                && !switched_off.contains(&sym.file)
         };
         self.inner
             .node_weights()
@@ -85,6 +94,20 @@ impl Graph<'_> {
             .filter(|sym| !reached.contains(&twin(sym)))
             .copied()
             .collect()
+    }
+
+    /// The files of modules that are built only for tests or for another platform.
+    fn switched_off(&self) -> Vec<u32> {
+        let index = self.index;
+        index.resolving(&index.files().collect::<Vec<_>>(), |resolver, file, files| {
+            for (_, module) in index.symbols(file).filter(|(_, symbol)| {
+                symbol.kind == Kind::Module && symbol.flags.has(Flags::SECONDARY)
+            }) {
+                if let Value::Scope(scope) = resolver.meaning(file, module.value, Want::Type) {
+                    files.push(scope.file);
+                }
+            }
+        })
     }
 
     /// By the language, or by a base from outside, which may know of any method.

@@ -114,7 +114,15 @@ static struct ops table = { .run = callback };
 --- main.rs
 #[cfg(feature = "x")] fn twin() {}
 #[cfg(not(feature = "x"))] fn twin() {}
-fn main() { twin() }
+#[derive(Deserialize, Default)]
+struct Settings { #[serde(default = "none")] size: u8 }
+fn none() -> u8 { 0 }
+fn main() { twin(); Settings::default(); }
+#[cfg(windows)] mod elsewhere;
+--- elsewhere.rs
+fn only_there() {}
+--- page.js
+function onClick() {}
 --- main.py
 def prepare(): pass
 class Job:

@@ -177,7 +177,16 @@ fn match_arm(arm: Node, value: ExprId, b: &mut Builder) -> ExprId {
 
 fn callee(node: Node, b: &mut Builder) -> ExprId {
     let expr = match node.kind() {
-        "identifier" | "scoped_identifier" => return path(node, None, b),
+        "identifier" | "scoped_identifier" => {
+            let named = path(node, None, b);
+            // The type is used even where the function is derived.
+            if let Expr::Path(owner, _) = *b.get(named)
+                && node.text().contains(char::is_uppercase)
+            {
+                b.mention(owner, node);
+            }
+            return named;
+        }
         "generic_function" => Expr::Apply(
             node.get("function").map_or(UNKNOWN, |inner| callee(inner, b)),
             arguments(node, b),

@@ -34,6 +34,7 @@ pub(super) fn sequence(node: Node, b: &mut Builder) -> ExprId {
     let (mut attributes, mut last) = (Vec::new(), UNKNOWN);
     for child in node.children() {
         if child.kind() == "attribute_item" {
+            mention_words(child, b);
             attributes.push(child);
         } else {
             last = if item(child, &attributes, b) { UNKNOWN } else { expressions::read(child, b) };
@@ -41,6 +42,28 @@ pub(super) fn sequence(node: Node, b: &mut Builder) -> ExprId {
         }
     }
     last
+}
+
+/// An attribute may name a function, as in `#[serde(default = "none")]`.
+fn mention_words(attribute: Node, b: &mut Builder) {
+    let (name, arguments) = attribute.text().split_once('(').unwrap_or_default();
+    if PLAIN_ATTRIBUTES.contains(&name.trim_start_matches(['#', '['])) {
+        return;
+    }
+    let named = arguments
+        .split('=')
+        .skip(1)
+        .map(|value| value.trim_start_matches([' ', '"']).split(['"', ',', ')', '(']).next());
+    let called = arguments
+        .split_inclusive('(')
+        .filter_map(|head| head.strip_suffix('('))
+        .map(|head| head.rsplit([' ', '.', ',']).next());
+    for written in named.chain(called).flatten().filter(|written| !written.contains(' ')) {
+        let mut words = written.split("::");
+        let first = b.name(words.next().unwrap_or_default());
+        let target = words.fold(first, |outer, word| b.expr(Expr::Path(outer, Name::of(word))));
+        b.mention(target, attribute);
+    }
 }
 
 fn flags(node: Node, attributes: &[Node], b: &Builder) -> Flags {
@@ -54,8 +77,10 @@ fn flags(node: Node, attributes: &[Node], b: &Builder) -> Flags {
         let name = text.split(['(', ']', '=', ' ']).next().unwrap_or_default();
         let is_elsewhere =
             OTHER_PLATFORMS.iter().any(|other| text.contains(other) && !text.contains("any(unix"))
+                || text.contains("linux") && text.contains("not(")
                 || text.contains("not(unix");
-        let is_negated = text.contains("not(") && !text.contains("not(unix");
+        let is_negated =
+            text.contains("not(") && !text.contains("not(unix") && !text.contains("linux");
         flags = flags
             .with(
                 Flags::TEST,
@@ -168,6 +193,9 @@ fn contents_of(body: Node, b: &mut Builder) {
             return;
         }
     };
+    body.children()
+        .filter(|child| child.kind() == "attribute_item")
+        .for_each(|attribute| mention_words(attribute, b));
     for (name, declared) in fields {
         let value = annotation(Some(declared), b);
         b.declare(Kind::Field, &name, declared, value, Flags::NONE);

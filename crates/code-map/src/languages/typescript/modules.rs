@@ -8,6 +8,14 @@ use crate::{Expr, ExprId, Flags, Kind, Name};
 
 pub(super) fn program(root: Node, b: &mut Builder) {
     root.children().for_each(|child| _ = read(child, b));
+    // What a plain script defines is global, for any other script or page to call.
+    let is_script = b.path().ends_with(".js")
+        && !root.has("export_statement")
+        && !root.has("import_statement")
+        && !["require(", "exports"].iter().any(|word| root.text().contains(word));
+    for symbol in b.symbols().iter_mut().skip(1).filter(|symbol| symbol.parent == 0) {
+        symbol.flags = symbol.flags.with(Flags::IMPLICIT, is_script);
+    }
     // `export { name }` may come before or after what it names.
     let lists = root
         .children()
