@@ -74,3 +74,21 @@ fn an_edit_names_the_callers_of_a_changed_signature_and_new_syntax_errors() {
     tax.py now seems to have a syntax error at line 5.
     ");
 }
+
+#[test]
+fn an_edit_amid_other_items_is_reviewed_with_either_line_end() {
+    for newline in ["\n", "\r\n"] {
+        let text =
+            "fn é() {}\n\nfn b(x: u8) {\n    é();\n}\n\nfn c() { b(1) }\n".replace('\n', newline);
+        let run = Project::new(&[("lib.rs", &text)]).run([
+            replace("lib.rs", "é();", "è();"),
+            replace("lib.rs", "x: u8", "x: u16"),
+            replace("lib.rs", "è();", "{ è();"),
+            done(),
+        ]);
+        let [body, signature, broken] = run.said("tool")[..] else { panic!("three edits") };
+        assert_eq!(body.lines().count(), 1);
+        assert!(signature.ends_with("It is used at lib.rs:7."), "{signature}");
+        assert!(broken.contains("syntax error"), "{broken}");
+    }
+}

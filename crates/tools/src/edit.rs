@@ -9,8 +9,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::context::inside;
+use crate::review::review;
 use crate::toolbox::Tool;
-use crate::{Action, Context, Output, graph};
+use crate::{Action, Context, Output};
 
 /// Replace a piece of text in a file. The best way to make a small change.
 #[derive(Deserialize, JsonSchema)]
@@ -127,7 +128,7 @@ fn report(edits: &[Edited], context: &Context) -> Output {
     let removed: usize = edits.iter().map(|edit| edit.removed_lines).sum();
     Output::new(
         lines.collect::<Vec<_>>().join("\n")
-            + &edits.iter().map(|edit| graph::review(edit, context)).collect::<String>(),
+            + &edits.iter().map(|edit| review(edit, context)).collect::<String>(),
         format!("+{added} -{removed}"),
     )
 }

@@ -1,12 +1,11 @@
-//! `code_graph`, and what the graph has to say after an edit.
+//! `code_graph`.
 
 use std::sync::Arc;
 
-use savant_code_map::{Facts, Kind, language_of};
-use savant_common::text::{count, some_of};
+use savant_common::text::count;
 use savant_echo::{Effect, Place};
 use savant_knowledge_graph::{Answer, Entry, Query};
-use savant_workspace::{Edited, Location};
+use savant_workspace::Location;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -16,7 +15,6 @@ use crate::{Action, Context, Output, read};
 const MAP_TOKENS: usize = 1_500;
 const MAX_LINES: usize = 150;
 const MAX_SOURCES: usize = 4;
-const MAX_NAMED_CALLERS: usize = 15;
 
 /// Ask the resolved call graph, which is cheaper and surer than searching and reading whole files.
 /// `map`: the signatures that matter most to `name`, here a few words about your task. `definition`:
@@ -108,64 +106,4 @@ fn shortened(text: &str, has_own_budget: bool) -> Output {
         format!("[{} more; name a narrower symbol or path]", count(lines - most, "line"))
     }));
     Output::new(shown, count(lines, "line"))
-}
-
-/// The syntax errors that an edit brought in, and the callers of each function whose signature it changed.
-pub(crate) fn review(edit: &Edited, context: &Context) -> String {
-    let path = edit.path.to_string();
-    let facts = |text: &str| {
-        language_of(&path).and_then(|_| savant_code_map::read(&path, text.as_bytes()).ok())
-    };
-    let Some((before, after)) =
-        edit.texts.as_ref().and_then(|[before, after]| facts(before).zip(facts(after)))
-    else {
-        return String::new();
-    };
-    // Valid code can puzzle a grammar, so only an increase counts, and it never blocks the edit.
-    if after.error_lines.len() > before.error_lines.len() {
-        let new = after.error_lines.iter().filter(|line| {
-            **line as usize >= edit.first_line || !before.error_lines.contains(line)
-        });
-        return format!(
-            "\n{path} now seems to have a syntax error at line {}.",
-            some_of(&new.map(u32::to_string).collect::<Vec<_>>(), 5)
-        );
-    }
-    let (old, new, mut remarks) = (signatures(&before), signatures(&after), String::new());
-    let changed = new
-        .iter()
-        .filter(|pair| !old.contains(pair) && old.iter().any(|(name, _)| *name == pair.0));
-    let index = std::cell::LazyCell::new(|| context.index());
-    for (name, _) in changed.take(5) {
-        let answer = index
-            .as_ref()
-            .ok()
-            .and_then(|index| index.answer(&Query::Callers(format!("{path}:{name}"))).ok());
-        if let Some(Answer::Callers(sites)) = answer.filter(|answer| !answer.is_empty()) {
-            let places: Vec<_> =
-                sites.iter().map(|site| format!("{}:{}", site.file, site.line)).collect();
-            remarks += &format!(
-                "\nThe signature of {name} changed. It is used at {}.",
-                some_of(&places, MAX_NAMED_CALLERS)
-            );
-        }
-    }
-    remarks
-}
-
-/// Each function's name and signature. A constructor goes by its class, which is what is called.
-fn signatures(facts: &Facts) -> Vec<(String, &str)> {
-    let functions = facts
-        .symbols
-        .iter()
-        .zip(0..)
-        .filter(|(symbol, _)| matches!(symbol.kind, Kind::Function | Kind::Method));
-    let named = functions.map(|(symbol, id)| {
-        let is_constructor = ["__init__", "constructor"].contains(&symbol.text.as_str());
-        (
-            facts.qualified(if is_constructor { symbol.parent } else { id }, "."),
-            symbol.signature.as_str(),
-        )
-    });
-    named.collect()
 }

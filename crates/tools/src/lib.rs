@@ -10,6 +10,7 @@ mod explore;
 mod graph;
 mod planning;
 mod read;
+mod review;
 mod shell;
 mod toolbox;
 pub mod whole_files;
