@@ -91,3 +91,14 @@ fn a_lone_function_goes_to_the_file_that_defines_it() {
     );
     assert_eq!(project.read("code_.py"), code.replace("41", "42"));
 }
+
+#[test]
+fn a_small_local_model_may_fill_only_a_quarter_of_its_window() {
+    let server = savant_scripted_model::Server::start([chat::text("answer\n```\n42\n```")]);
+    let project = Project::failing();
+    let output = project.command(&server, SMALL).env("SAVANT_CONTEXT_TOKENS", "8192").output();
+    assert_eq!(
+        Run::of(output.unwrap(), &server).ends("verified", 0).requests[0]["max_tokens"],
+        2048
+    );
+}

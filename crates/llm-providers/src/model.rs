@@ -62,6 +62,10 @@ pub fn resolve(id: &ModelId, settings: &Settings, env: &Environment) -> Result<M
     let is_free = matches!(endpoint.preset.hosting, Hosting::Local { .. })
         && endpoint.is_loopback()
         && !id.name.ends_with("cloud");
+    // A small model may ramble until its window is full, and a local server sets no limit.
+    let brief = context_tokens
+        .filter(|_| endpoint.is_loopback() && steady.is_some())
+        .map(|window| window / 4);
     let tariff = (own.price.map(Tariff::flat))
         .or(known.and_then(|known| known.tariff))
         .or(is_free.then_some(Tariff::FREE));
@@ -71,7 +75,7 @@ pub fn resolve(id: &ModelId, settings: &Settings, env: &Environment) -> Result<M
         edit_format,
         quirks: endpoint.preset.quirks,
         endpoint,
-        max_output_tokens: own.max_output_tokens,
+        max_output_tokens: own.max_output_tokens.or(brief),
         temperature: own.temperature.or(steady),
         effort: own.effort,
         known,
