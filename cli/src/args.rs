@@ -18,6 +18,24 @@ pub enum Command {
     /// Do a task in this project, run its checks, and give a verdict
     #[command(after_help = EXIT_STATUSES)]
     Run(Box<Run>),
+    /// Judge a change by anyone, with no model: run the checks, experiment, and read it
+    #[command(after_help = AUDIT_STATUSES)]
+    Audit(crate::audit::Audit),
+    /// Accept findings of the last audit, so that they no longer count
+    Accept {
+        /// By default all of them
+        #[arg(value_name = "ID")]
+        ids: Vec<String>,
+        /// Do not ask
+        #[arg(short, long)]
+        yes: bool,
+        /// Take acceptances back
+        #[arg(long, conflicts_with = "yes")]
+        revoke: bool,
+    },
+    /// Audit a change and sign a receipt for it, or check a receipt
+    #[command(after_help = AUDIT_STATUSES)]
+    Attest(crate::audit::Attest),
     /// List this project's conversations
     Sessions {
         /// Those of every project
@@ -156,6 +174,9 @@ pub enum Command {
 const EXIT_STATUSES: &str = "Exit status: 0 verified or unchanged, 1 error, 2 wrong usage, 3 failed, \
     4 needs review, 5 stopped, 130 interrupted.";
 
+const AUDIT_STATUSES: &str = "Exit status: 0 verified, clean or unchanged, 1 error, 2 wrong usage, \
+    3 failed, 4 needs review, 130 interrupted.";
+
 #[derive(clap::Args)]
 pub struct Run {
     /// What to do; read from standard input if absent or `-`
@@ -177,6 +198,9 @@ pub struct Run {
     /// How the model changes files; by default small models write whole files
     #[arg(long, value_enum, value_name = "FORMAT")]
     pub edit_format: Option<Format>,
+    /// A test that must pass, even if it failed before
+    #[arg(long, value_name = "TEST")]
+    pub must_pass: Vec<String>,
     /// Go on with a conversation
     #[arg(long, value_name = "ID", conflicts_with = "latest")]
     pub resume: Option<String>,

@@ -2,6 +2,7 @@
 
 use std::io::{self, IsTerminal};
 
+use savant_common::text::count;
 use savant_sdk::{Login, Operator, Reversal, SavantClient};
 
 use crate::Failure;
@@ -44,6 +45,27 @@ pub fn trust(client: &SavantClient, yes: bool) -> Result<(), Failure> {
     confirm("Trust them?", yes || request.is_trusted)?;
     client.trust(&request, &Operator::agreed())?;
     render::print("Trusted, until they change.\n");
+    Ok(())
+}
+
+pub fn accept(
+    client: &SavantClient,
+    ids: &[String],
+    yes: bool,
+    revoke: bool,
+) -> Result<(), Failure> {
+    if revoke {
+        render::print(&format!("Took back {}.\n", count(client.unaccept(ids)?, "acceptance")));
+        return Ok(());
+    }
+    let findings = client.acceptable(ids)?;
+    if findings.is_empty() {
+        return Err("the last audit here left nothing that can be accepted".into());
+    }
+    render::print(&findings.iter().map(render::finding).collect::<String>());
+    confirm(&format!("Accept {}?", count(findings.len(), "finding")), yes || !ids.is_empty())?;
+    client.accept(&findings, &Operator::agreed())?;
+    render::print("Accepted, for as long as that code stays the same.\n");
     Ok(())
 }
 

@@ -69,7 +69,20 @@ fn entries(event: &Event) -> Vec<Entry> {
                     format!("{} +{} -{}", change.path, change.added_lines, change.removed_lines);
                 Entry::Step { title, body: change.diff.trim_end().to_owned(), is_diff: true }
             });
+            let findings = outcome.findings.iter().map(|found| {
+                words(
+                    "Finding",
+                    &format!(
+                        "{} at {}: {} {}",
+                        found.rule,
+                        found.place(),
+                        found.evidence,
+                        found.remedy
+                    ),
+                )
+            });
             diffs
+                .chain(findings)
                 .chain([words("Verdict", &format!("{}: {}", outcome.verdict, outcome.reason))])
                 .collect()
         }

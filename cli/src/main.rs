@@ -1,6 +1,7 @@
 //! Savant's command line. It reaches everything through `SavantClient`.
 
 mod args;
+mod audit;
 mod decisions;
 mod export;
 mod graph;
@@ -40,6 +41,9 @@ async fn dispatch(command: Command) -> Result<ExitCode, Failure> {
     let named = |id: Option<String>| id.map_or(Resume::Latest, |id| Resume::Session(SessionId(id)));
     match command {
         Command::Run(args) => return Ok(run::run(*args).await),
+        Command::Audit(args) => return audit::audit(args).await,
+        Command::Attest(args) => return audit::attest(args).await,
+        Command::Accept { ids, yes, revoke } => decisions::accept(&client()?, &ids, yes, revoke)?,
         Command::Doctor { model, profile, json } => {
             let task = Task { model, profile: profile.profile, ..Task::default() };
             return Ok(reports::doctor(&client()?.doctor(&task).await, json));

@@ -62,6 +62,7 @@ fn task(args: Run) -> Result<Task, Failure> {
         assume_yes: args.yes,
         unsandboxed: args.no_sandbox,
         folders: args.add_dir,
+        must_pass: args.must_pass,
         permissions: Permissions { allow: args.allow, ask: Vec::new(), deny: args.deny },
         budget: Budget {
             steps: args.max_steps,
@@ -93,7 +94,7 @@ fn prompt(args: &Run) -> Result<String, Failure> {
     Ok(text)
 }
 
-fn read_file(path: &Path) -> Result<Vec<u8>, Failure> {
+pub fn read_file(path: &Path) -> Result<Vec<u8>, Failure> {
     let name = path.display().to_string();
     read(File::open(path).map_err(|error| format!("{name}: {error}"))?, &name)
 }
@@ -110,7 +111,7 @@ pub fn read(source: impl Read, name: &str) -> Result<Vec<u8>, Failure> {
 }
 
 /// The first signal ends the turn in good order, and a second one ends the process.
-fn cancel_on_signals() -> io::Result<CancellationToken> {
+pub fn cancel_on_signals() -> io::Result<CancellationToken> {
     // Once it is handled, passing a limit on file size is an error to report, not a sudden death.
     drop(signal(SignalKind::from_raw(libc::SIGXFSZ))?);
     let cancel = CancellationToken::new();

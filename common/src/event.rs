@@ -108,6 +108,9 @@ pub enum Event {
         command: String,
     },
     CheckFinished(Evidence),
+    ExperimentStarted {
+        variant: String,
+    },
     /// Something that the operator should know.
     Notice {
         text: String,
@@ -116,9 +119,12 @@ pub enum Event {
 }
 
 impl Event {
-    /// Whether the log keeps it. The reply that follows deltas repeats them.
+    /// Whether the log keeps it. A reply repeats its deltas, and a result its experiments.
     pub fn is_stored(&self) -> bool {
-        !matches!(self, Self::TextDelta { .. } | Self::ReasoningDelta { .. })
+        !matches!(
+            self,
+            Self::TextDelta { .. } | Self::ReasoningDelta { .. } | Self::ExperimentStarted { .. }
+        )
     }
 }
 

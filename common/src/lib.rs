@@ -5,6 +5,7 @@
 
 mod checkpoint;
 mod event;
+mod finding;
 mod hook;
 mod ids;
 mod image;
@@ -17,6 +18,7 @@ pub mod text;
 
 pub use checkpoint::{Checkpoint, FolderState, GitState};
 pub use event::{Event, Preamble, SeenFile, Withheld};
+pub use finding::{Experiment, Finding, Severity};
 pub use ids::{ModelId, ModelIdError, SessionId, TreeId};
 pub use image::{Image, ImageError};
 pub use message::{
@@ -24,7 +26,7 @@ pub use message::{
 };
 pub use outcome::{
     ChangeKind, CheckKind, CheckStatus, Evidence, FileChange, Outcome, SessionSummary, Spending,
-    Verdict,
+    TestCounts, Verdict,
 };
 pub use permission::{Answer, Mode, Permissions, Question, Rule, RuleError, Scope};
 

@@ -5,16 +5,18 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{SessionId, TreeId, Usage};
+use crate::{Experiment, Finding, SessionId, TreeId, Usage};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Verdict {
-    /// The checks passed on the final tree.
+    /// The checks passed on the final tree, and the audit found nothing.
     Verified,
+    /// An audit that ran no checks found nothing.
+    Clean,
     /// No file changed.
     Unchanged,
-    /// A check fails on the final tree.
+    /// A check fails because of the change, or the audit found a defect.
     Failed,
     /// The change cannot be proved by machine.
     NeedsReview,
@@ -30,6 +32,7 @@ impl fmt::Display for Verdict {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(match self {
             Self::Verified => "verified",
+            Self::Clean => "clean",
             Self::Unchanged => "unchanged",
             Self::Failed => "failed",
             Self::NeedsReview => "needs_review",
@@ -70,6 +73,25 @@ pub enum CheckStatus {
     NoTests,
     /// It failed for want of something that the sandbox withholds.
     Blocked,
+    /// It claimed success, but its runner's report is missing or does not add up.
+    Unreadable,
+    /// It was stopped for printing without end.
+    Flooded,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct TestCounts {
+    pub passed: usize,
+    pub failed: usize,
+    pub skipped: usize,
+}
+
+impl fmt::Display for TestCounts {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} passed", self.passed)?;
+        let others = [(self.failed, "failed"), (self.skipped, "skipped")].into_iter();
+        others.filter(|(number, _)| *number > 0).try_for_each(|(n, what)| write!(f, ", {n} {what}"))
+    }
 }
 
 /// One run of one check by the harness. It says nothing of any other tree.
@@ -85,11 +107,17 @@ pub struct Evidence {
     /// For a blocked check, the grant that it lacks.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub lacks: Option<String>,
+    /// `None` if only the exit status is known.
+    #[serde(default)]
+    pub tests: Option<TestCounts>,
+    /// It was taken earlier, on the same tree.
+    #[serde(default)]
+    pub reused: bool,
 }
 
 impl Evidence {
     pub fn is_failure(&self) -> bool {
-        matches!(self.status, CheckStatus::Failed | CheckStatus::TimedOut)
+        matches!(self.status, CheckStatus::Failed | CheckStatus::TimedOut | CheckStatus::Flooded)
     }
 }
 
@@ -147,6 +175,17 @@ pub struct Outcome {
     pub changes: Vec<FileChange>,
     /// Only what was observed on `tree`.
     pub evidence: Vec<Evidence>,
+    /// What `tree` was judged against.
+    #[serde(default)]
+    pub base: Option<TreeId>,
+    #[serde(default)]
+    pub experiments: Vec<Experiment>,
+    /// Those that lower the verdict, worst first.
+    #[serde(default)]
+    pub findings: Vec<Finding>,
+    /// Those that do not: remarks, and what the operator has accepted.
+    #[serde(default)]
+    pub notes: Vec<Finding>,
     #[serde(flatten)]
     pub spending: Spending,
 }
@@ -161,6 +200,10 @@ impl Outcome {
             tree: None,
             changes: Vec::new(),
             evidence: Vec::new(),
+            base: None,
+            experiments: Vec::new(),
+            findings: Vec::new(),
+            notes: Vec::new(),
             spending: Spending::default(),
         }
     }
@@ -168,7 +211,7 @@ impl Outcome {
     pub fn exit_code(&self) -> u8 {
         match self.verdict {
             Verdict::Unchanged if self.evidence.iter().any(Evidence::is_failure) => 4,
-            Verdict::Verified | Verdict::Unchanged => 0,
+            Verdict::Verified | Verdict::Clean | Verdict::Unchanged => 0,
             Verdict::Error => 1,
             Verdict::Failed => 3,
             Verdict::NeedsReview => 4,

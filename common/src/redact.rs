@@ -1,6 +1,7 @@
 //! Takes secrets out of text: those that Savant holds, and whatever has the shape of a credential.
 
 use std::borrow::Cow;
+use std::ops::Range;
 use std::sync::OnceLock;
 
 use regex::Regex;
@@ -71,6 +72,26 @@ pub fn is_secret_name(name: &str) -> bool {
     name.to_uppercase().split(['_', '.', '-']).any(is_secret)
 }
 
+/// The parts of `text` that have the shape of a credential, in order and apart from each other.
+pub fn credentials(text: &str) -> Vec<Range<usize>> {
+    static COMPILED: [OnceLock<Regex>; SHAPES.len()] = [const { OnceLock::new() }; SHAPES.len()];
+    let likely = SHAPES.iter().zip(&COMPILED).filter(|((clue, _), _)| text.contains(clue));
+    let matches = likely.flat_map(|((_, pattern), compiled)| {
+        compiled
+            .get_or_init(|| Regex::new(pattern).expect("the patterns are tested"))
+            .captures_iter(text)
+    });
+    let mut found: Vec<_> =
+        matches.map(|all| all.get(1).unwrap_or(all.get_match()).range()).collect();
+    found.sort_by_key(|range| range.start);
+    found.dedup_by(|later, earlier| {
+        let overlaps = later.start < earlier.end;
+        earlier.end = if overlaps { earlier.end.max(later.end) } else { earlier.end };
+        overlaps
+    });
+    found
+}
+
 fn is_telling(text: &str) -> bool {
     let is_word = text.len() < 16 && text.chars().all(|c| c.is_ascii_lowercase() || c == '_');
     text.len() >= 8 && !is_word && !text.starts_with('/')
@@ -113,33 +134,18 @@ impl Redactor {
     }
 
     pub fn redact<'a>(&self, text: &'a str) -> Cow<'a, str> {
-        static COMPILED: [OnceLock<Regex>; SHAPES.len()] =
-            [const { OnceLock::new() }; SHAPES.len()];
         let mut text = Cow::from(text);
         for secret in &self.known {
             if text.contains(secret.as_str()) {
                 text = text.replace(secret.as_str(), REDACTED).into();
             }
         }
-        for ((clue, pattern), compiled) in SHAPES.iter().zip(&COMPILED) {
-            if !text.contains(clue) {
-                continue;
-            }
-            let regex =
-                compiled.get_or_init(|| Regex::new(pattern).expect("the patterns are tested"));
-            let replaced = regex.replace_all(&text, |found: &regex::Captures| {
-                let (all, secret) = (found.get_match(), found.get(1).unwrap_or(found.get_match()));
-                format!(
-                    "{}{REDACTED}{}",
-                    &text[all.start()..secret.start()],
-                    &text[secret.end()..all.end()]
-                )
-            });
-            if let Cow::Owned(replaced) = replaced {
-                text = replaced.into();
-            }
+        let (mut redacted, mut done) = (String::new(), 0);
+        for secret in credentials(&text) {
+            redacted.extend([&text[done..secret.start], REDACTED]);
+            done = secret.end;
         }
-        text
+        if done == 0 { text } else { (redacted + &text[done..]).into() }
     }
 
     /// Redacts whatever came from the user, a file or a command. A model's own words stay as they
@@ -186,7 +192,10 @@ impl Redactor {
             .iter_mut()
             .flat_map(|evidence| [&mut evidence.command, &mut evidence.output]);
         let diffs = outcome.changes.iter_mut().map(|change| &mut change.diff);
+        let findings = outcome.findings.iter_mut().chain(&mut outcome.notes);
         evidence
+            .chain(findings.map(|finding| &mut finding.evidence))
+            .chain(outcome.experiments.iter_mut().map(|experiment| &mut experiment.command))
             .chain(diffs)
             .chain([&mut outcome.reason])
             .for_each(|text| self.redact_in_place(text));

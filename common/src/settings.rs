@@ -42,6 +42,8 @@ pub struct Decisions {
     pub trusted: Option<String>,
     /// Saved by answering "always".
     pub allow: Vec<Rule>,
+    /// The ids of findings that no longer count.
+    pub accepted: Vec<String>,
 }
 
 /// What confines commands.
@@ -131,6 +133,8 @@ pub struct Limits {
     pub retries: u32,
     /// How long one check may run.
     pub check_seconds: u64,
+    /// After this long, one audit starts no further run on code that it broke on purpose.
+    pub mutation_seconds: u64,
     /// Budgets for one turn. Tokens count input and output.
     pub tokens: Option<u64>,
     pub cost_usd: Option<f64>,
@@ -144,6 +148,7 @@ impl Default for Limits {
             repairs: 3,
             retries: 4,
             check_seconds: 1_800,
+            mutation_seconds: 30,
             tokens: None,
             cost_usd: None,
             seconds: None,
@@ -157,6 +162,9 @@ pub struct ProjectSettings {
     /// The version of this format; 1 when absent.
     pub version: Option<u32>,
     pub commands: Option<Commands>,
+    /// JUnit XML files that the test command writes, or folders of them.
+    pub test_reports: Vec<PathBuf>,
+    pub quality: Quality,
     pub exclude: Vec<String>,
     /// Its `allow` rules, and everything below, count only once the project is trusted.
     pub permissions: Permissions,
@@ -164,6 +172,15 @@ pub struct ProjectSettings {
     pub grants: Grants,
     pub providers: BTreeMap<String, ProviderSettings>,
     pub mcp_servers: BTreeMap<String, McpServer>,
+}
+
+/// Sizes that a change must not take a source file or a function past.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Quality {
+    pub max_file_lines: Option<usize>,
+    pub max_function_lines: Option<usize>,
+    pub max_line_length: Option<usize>,
 }
 
 /// What the checks may reach beyond the sandbox. Paths may be relative to the project.

@@ -10,7 +10,7 @@ use savant_sandbox::{Access, Backend, Sandbox};
 use savant_workspace::{GitLayout, Secrets, Workspace, read_variables};
 
 use crate::trust::Effective;
-use crate::{Error, SavantClient, Task, credentials, settings};
+use crate::{Error, SavantClient, Task, attest, credentials, settings};
 
 /// In a project, besides git's hooks and settings.
 const PROTECTED: &[&str] = &[PROJECT_FILE, ".agents/skills"];
@@ -56,7 +56,10 @@ impl SavantClient {
             folders.iter().flat_map(|folder| PROTECTED.iter().map(|name| folder.join(name))),
         );
         protected.extend(self.scripts_of(&settings.hooks));
-        protected.extend([settings::USER_FILE, credentials::FILE].map(|name| self.home.join(name)));
+        protected.extend(
+            [settings::USER_FILE, credentials::FILE, attest::KEY_FILE]
+                .map(|name| self.home.join(name)),
+        );
         let own_data = match self.root.starts_with(&self.home) {
             true => OWN_DATA.iter().map(|name| self.home.join(name)).collect(),
             false => vec![self.home.clone()],
@@ -102,7 +105,8 @@ impl SavantClient {
         folders: Vec<PathBuf>,
         settings: &Settings,
     ) -> Result<Arc<Secrets>, Error> {
-        let saved_keys = vec![self.home.join(credentials::FILE)];
+        let saved_keys =
+            [credentials::FILE, attest::KEY_FILE].map(|name| self.home.join(name)).into();
         Ok(Secrets::new(
             folders,
             settings.exclude.clone(),

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use futures_util::future::BoxFuture;
-use savant_agent_runtime::{Conversation, Setup, Steering};
+use savant_agent_runtime::{Conversation, Setup, Standards, Steering};
 use savant_common::redact::Redactor;
 use savant_common::settings::{EditFormat, Limits, Settings};
 use savant_common::text::count;
@@ -50,6 +50,8 @@ pub struct Task {
     pub folders: Vec<PathBuf>,
     /// Rules for this turn, besides the settings'.
     pub permissions: Permissions,
+    /// Tests that must pass, even if they failed before.
+    pub must_pass: Vec<String>,
     pub budget: Budget,
     /// Cancelling it ends the turn as `interrupted`.
     pub cancel: CancellationToken,
@@ -108,12 +110,12 @@ impl SavantClient {
                     task.prompt.text +=
                         &format!("\n\n(Asked from the folder {}.)", below.display());
                 }
-                savant_agent_runtime::run(
-                    setup,
-                    task.prompt,
-                    &mut Remembering { frontend, client: self },
-                )
-                .await
+                let mut frontend = Remembering { frontend, client: self };
+                let outcome = savant_agent_runtime::run(setup, task.prompt, &mut frontend).await;
+                if outcome.base.is_some() {
+                    self.keep_findings(&outcome.findings);
+                }
+                outcome
             }
             Err(error) => {
                 let outcome = Outcome::new(Verdict::Error, error.to_string());
@@ -169,7 +171,7 @@ impl SavantClient {
             redactor,
             home: self.home.clone(),
             environment: self.environment.clone(),
-            commands: effective.commands,
+            standards: Standards { targets: task.must_pass.clone(), ..effective.standards },
             hooks: effective.settings.hooks,
             limits: task.budget.over(effective.settings.limits),
             notices: effective.notices,
@@ -262,8 +264,13 @@ impl Frontend for Remembering<'_> {
         Box::pin(async move {
             let answer = self.frontend.ask(question).await;
             if answer == Answer::Always
-                && let Err(error) =
-                    settings::allow(&self.client.home, &self.client.root, &question.rules)
+                && let Err(error) = settings::decide(
+                    &self.client.home,
+                    &self.client.root,
+                    "allow",
+                    &question.rules,
+                    true,
+                )
             {
                 self.frontend.event(&Event::Notice {
                     text: format!("That holds for this conversation only: {error}"),

@@ -55,7 +55,10 @@ impl SavantClient {
             ),
             ("model", self.examine_models(task, &effective.settings).await),
             ("sandbox", vec![examine_sandbox(&bounds.sandbox)]),
-            ("checks", self.examine_checks(effective.commands.as_ref(), &bounds.sandbox).await),
+            (
+                "checks",
+                self.examine_checks(effective.standards.commands.as_ref(), &bounds.sandbox).await,
+            ),
         ];
         let found = topics.into_iter().flat_map(|(topic, found)| {
             found.into_iter().map(move |(health, detail)| Diagnosis { topic, health, detail })

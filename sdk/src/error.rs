@@ -42,6 +42,22 @@ pub enum Error {
         "the system keyring did not give up the key for {0}; unlock it, or run `savant login {0} --file`"
     )]
     Keyring(String),
+    #[error("the last audit here has no finding `{0}`; run `savant audit` to list them")]
+    UnknownFinding(String),
+    #[error("finding {0} is a failing test, which can only be fixed")]
+    NotAcceptable(String),
+    #[error(
+        "no sandbox works here, so the checks were not run; pass --no-sandbox to run them unconfined, or --static"
+    )]
+    NoSandbox,
+    #[error("{} exists; add `savant audit --pre-push \"$1\"` to it", .0.display())]
+    HookExists(PathBuf),
+    #[error("git did not write this line for a pre-push hook: {0}")]
+    PushLine(String),
+    #[error("the receipt cannot be trusted: {0}")]
+    Receipt(String),
+    #[error(transparent)]
+    Audit(#[from] savant_audit::AuditError),
     #[error(transparent)]
     Exclude(#[from] savant_workspace::ExcludeError),
     #[error(transparent)]

@@ -17,6 +17,8 @@
 //! # Ok(()) }
 //! ```
 
+mod attest;
+mod audit;
 mod bounds;
 mod client;
 mod credentials;
@@ -25,11 +27,14 @@ mod error;
 pub mod graph;
 mod killed;
 mod places;
+mod push;
 mod settings;
 mod traces;
 mod trust;
 mod undo;
 
+pub use attest::{Author, Checked, Receipt, ReceiptCheck};
+pub use audit::{Audit, Depth};
 pub use client::{Budget, Resume, SavantClient, Task};
 pub use credentials::Login;
 pub use doctor::{Diagnosis, Health};

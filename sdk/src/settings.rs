@@ -7,7 +7,6 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::Path;
 
-use savant_common::Rule;
 use savant_common::settings::{PROJECT_FILE, ProjectSettings, Settings};
 use savant_common::text::decode;
 use savant_workspace::read_regular;
@@ -46,15 +45,19 @@ pub(crate) fn set(home: &Path, key: &str, value: Option<&str>) -> Result<(), Err
     })
 }
 
-/// Adds to the rules that always hold in the project at `root`.
-pub(crate) fn allow(home: &Path, root: &Path, rules: &[Rule]) -> Result<(), Error> {
-    update::<Settings>(home, USER_FILE, &["projects", &root.to_string_lossy(), "allow"], |old| {
+/// Adds `entries` to one of the lists of decisions about the project at `root`, or takes them out.
+pub(crate) fn decide(
+    home: &Path,
+    root: &Path,
+    list: &str,
+    entries: &[impl ToString],
+    holds: bool,
+) -> Result<(), Error> {
+    let entries: Vec<String> = entries.iter().map(ToString::to_string).collect();
+    update::<Settings>(home, USER_FILE, &["projects", &root.to_string_lossy(), list], |old| {
         let mut all = old.and_then(Value::as_array).cloned().unwrap_or_default();
-        let new = rules
-            .iter()
-            .map(Rule::to_string)
-            .filter(|rule| all.iter().all(|old| old.as_str() != Some(rule)));
-        all.extend(new.collect::<Vec<_>>());
+        all.retain(|old| entries.iter().all(|entry| old.as_str() != Some(entry)));
+        all.extend(entries.iter().filter(|_| holds));
         Some(all.into())
     })
 }

@@ -9,7 +9,7 @@ use crate::undo::check_turn;
 use crate::{Error, Resume, SavantClient};
 
 /// The role of a request that names none.
-const MAIN_ROLE: &str = "orchestrator";
+pub(crate) const MAIN_ROLE: &str = "orchestrator";
 
 /// One request to a model.
 #[derive(Debug, Clone, PartialEq)]

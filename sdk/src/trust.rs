@@ -3,9 +3,8 @@
 
 use std::path::PathBuf;
 
-use savant_common::settings::{
-    Commands, Grants, Hook, HookAction, PROJECT_FILE, ProjectSettings, Settings,
-};
+use savant_agent_runtime::Standards;
+use savant_common::settings::{Grants, Hook, HookAction, PROJECT_FILE, ProjectSettings, Settings};
 use savant_echo::Script;
 use savant_workspace::{content_hash, read_regular};
 
@@ -37,7 +36,7 @@ pub struct TrustRequest {
 /// The user's settings, with as much of the project's as counts.
 pub(crate) struct Effective {
     pub settings: Settings,
-    pub commands: Option<Commands>,
+    pub standards: Standards,
     pub grants: Grants,
     pub notices: Vec<String>,
 }
@@ -76,7 +75,18 @@ impl SavantClient {
         settings.exclude.splice(..0, project.exclude);
         settings.hooks.extend(project.hooks);
         settings.providers.extend(project.providers);
-        Ok(Effective { settings, commands: project.commands, grants: project.grants, notices })
+        let standards = Standards {
+            commands: project.commands,
+            test_reports: project.test_reports,
+            quality: project.quality,
+            targets: Vec::new(),
+            accepted: settings
+                .projects
+                .get(&self.root)
+                .map(|decisions| decisions.accepted.clone())
+                .unwrap_or_default(),
+        };
+        Ok(Effective { settings, standards, grants: project.grants, notices })
     }
 
     fn examine(&self, project: &ProjectSettings, text: &str, user: &Settings) -> TrustRequest {

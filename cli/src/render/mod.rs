@@ -2,6 +2,7 @@
 //!
 //! A failed write is ignored: a closed pipe must not stop a turn halfway.
 
+pub mod ci;
 mod outcome;
 mod transcript;
 
@@ -10,7 +11,7 @@ use std::io::{self, Write};
 use anstyle::{AnsiColor, Style};
 use savant_common::Verdict;
 
-pub use outcome::{cost, diff, tokens};
+pub use outcome::{audit, cost, diff, finding, tokens};
 pub use transcript::{Transcript, remark};
 
 pub const BOLD: Style = Style::new().bold();
@@ -35,7 +36,7 @@ pub fn paint(style: Style, text: &str) -> String {
 
 pub fn verdict_style(verdict: Verdict) -> Style {
     match verdict {
-        Verdict::Verified => GOOD,
+        Verdict::Verified | Verdict::Clean => GOOD,
         Verdict::Unchanged => Style::new(),
         Verdict::Failed | Verdict::Error => BAD,
         Verdict::NeedsReview | Verdict::Stopped | Verdict::Interrupted => WARN,
@@ -82,6 +83,10 @@ pub fn write_out(bytes: &[u8]) {
 
 pub fn error(message: &str) {
     let _ = writeln!(anstream::stderr(), "{} {}", paint(BAD.bold(), "error:"), harmless(message));
+}
+
+pub fn warning(message: &str) {
+    let _ = writeln!(anstream::stderr(), "{} {}", paint(WARN.bold(), "note:"), harmless(message));
 }
 
 pub fn seconds(milliseconds: u64) -> String {

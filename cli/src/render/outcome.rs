@@ -3,52 +3,142 @@
 use std::fmt::Write;
 
 use savant_common::text::{count, headline, tail};
-use savant_common::{ChangeKind, CheckStatus, Evidence, FileChange, Outcome, Spending, Verdict};
+use savant_common::{
+    ChangeKind, CheckKind, CheckStatus, Evidence, Experiment, FileChange, Finding, Outcome,
+    Severity, Spending, Verdict,
+};
 
 use super::{ACCENT, BAD, BOLD, DIM, GOOD, WARN, harmless, paint, seconds, verdict_style};
 
 const MAX_DIFF_LINES: usize = 400;
 const MAX_FILE_LINES: usize = 150;
 const MAX_FILES: usize = 100;
+const MAX_FINDINGS: usize = 30;
 const FAILURE_BYTES: usize = 1_500;
 
 pub fn render(outcome: &Outcome, elapsed_ms: u64) -> String {
     let Some(session) = &outcome.session else { return String::new() };
-    let mut text = diff(&outcome.changes, false);
+    let facts = [
+        format!("{} · {}", spending(&outcome.spending), seconds(elapsed_ms)),
+        format!("to go on: savant run --resume {session} \"…\""),
+    ];
+    diff(&outcome.changes, false)
+        + "\n"
+        + &judgement(outcome, extent(outcome).into_iter().chain(facts))
+}
+
+/// The outcome of an audit on its own.
+pub fn audit(outcome: &Outcome, elapsed_ms: u64) -> String {
+    judgement(outcome, extent(outcome).map(|extent| format!("{extent} · {}", seconds(elapsed_ms))))
+}
+
+fn extent(outcome: &Outcome) -> Option<String> {
+    let tree = outcome.tree.as_ref().filter(|_| !outcome.changes.is_empty())?;
+    Some(format!("{} changed · tree {tree:.12}", count(outcome.changes.len(), "file")))
+}
+
+/// The verdict, what was run, what was found, and then `facts`.
+fn judgement(outcome: &Outcome, facts: impl IntoIterator<Item = String>) -> String {
+    let mut text = String::new();
     // An error's reason goes to standard error.
     if outcome.verdict != Verdict::Error {
         let verdict = paint(verdict_style(outcome.verdict).bold(), &outcome.verdict.to_string());
-        let _ = writeln!(text, "\n{verdict}  {}", harmless(&outcome.reason).replace('\n', "\n  "));
+        let _ = writeln!(text, "{verdict}  {}", harmless(&outcome.reason).replace('\n', "\n  "));
     }
     for evidence in &outcome.evidence {
         let _ = writeln!(text, "  {}", check_line(evidence));
-        for line in tail(evidence.output.trim(), FAILURE_BYTES)
-            .lines()
-            .filter(|_| evidence.is_failure() || evidence.lacks.is_some())
-        {
-            let _ = writeln!(text, "    {}", paint(DIM, line));
+        let is_shown = outcome.exit_code() != 0
+            && !matches!(evidence.status, CheckStatus::Passed | CheckStatus::NoTests);
+        for line in tail(evidence.output.trim(), FAILURE_BYTES).lines().filter(|_| is_shown) {
+            let _ = writeln!(text, "    {}", paint(DIM, &savant_common::text::clip(line, 300)));
         }
     }
-    let mut facts = Vec::new();
-    if let Some(tree) = outcome.tree.as_ref().filter(|_| !outcome.changes.is_empty()) {
-        facts.push(format!("{} changed · tree {tree:.12}", count(outcome.changes.len(), "file")));
+    for Experiment { variant, status, tests, duration_ms, reused, .. } in &outcome.experiments {
+        let result = tests
+            .filter(|tests| tests.passed + tests.failed > 0)
+            .map_or(words_for(*status).into(), |tests| tests.to_string());
+        let _ = writeln!(
+            text,
+            "  {}",
+            paint(DIM, &format!("· {variant}: {result}, {}", time_taken(*duration_ms, *reused)))
+        );
     }
-    facts.push(format!("{} · {}", spending(&outcome.spending), seconds(elapsed_ms)));
-    facts.push(format!("to go on: savant run --resume {session} \"…\""));
-    facts.iter().for_each(|fact| _ = writeln!(text, "  {}", paint(DIM, fact)));
+    let all: Vec<&Finding> = outcome.findings.iter().chain(&outcome.notes).collect();
+    for (index, one) in all.iter().enumerate().take(MAX_FINDINGS) {
+        text.extend([if index <= outcome.findings.len() { "\n" } else { "" }, &finding(one)]);
+    }
+    text.extend(
+        (all.len() > MAX_FINDINGS)
+            .then(|| format!("\n  … and {} more, which --json lists\n", all.len() - MAX_FINDINGS)),
+    );
+    text.extend((!all.is_empty()).then_some("\n"));
+    let is_open = outcome
+        .findings
+        .iter()
+        .any(|finding| finding.severity == Severity::Review || finding.rule == "credential");
+    let facts =
+        facts.into_iter().chain(is_open.then(|| "to accept a finding: savant accept ID".into()));
+    facts.for_each(|fact| _ = writeln!(text, "  {}", paint(DIM, &fact)));
     text
 }
 
-pub fn check_line(evidence: &Evidence) -> String {
-    let (mark, result) = match (evidence.status, evidence.exit_code) {
-        (CheckStatus::Passed, _) => (paint(GOOD, "✓"), "passed".into()),
-        (CheckStatus::NoTests, _) => (paint(WARN, "!"), "ran no tests".into()),
-        (CheckStatus::Blocked, _) => (paint(WARN, "!"), "blocked by the sandbox".into()),
-        (CheckStatus::TimedOut, _) => (paint(BAD, "✗"), "timed out".into()),
-        (CheckStatus::Failed, Some(code)) => (paint(BAD, "✗"), format!("exit status {code}")),
-        (CheckStatus::Failed, None) => (paint(BAD, "✗"), "did not finish".into()),
+pub fn finding(finding: &Finding) -> String {
+    let one_line = |text: &str| harmless(text).replace('\n', " ");
+    let (place, evidence) = (one_line(&finding.place()), one_line(&finding.evidence));
+    let mark = match finding.severity {
+        _ if finding.accepted => {
+            return format!(
+                "  {}\n",
+                paint(DIM, &format!("accepted {} {place}  {evidence}", finding.id))
+            );
+        }
+        Severity::Note => {
+            return format!("  {}\n", paint(DIM, &format!("note {place}  {evidence}")));
+        }
+        Severity::Review => paint(WARN.bold(), &format!("! {}", finding.rule)),
+        Severity::Defect => paint(BAD.bold(), &format!("✗ {}", finding.rule)),
     };
-    let detail = paint(DIM, &format!("{result}, {}", seconds(evidence.duration_ms)));
+    format!(
+        "  {mark} {place}  {}\n    {evidence}\n    {}\n",
+        paint(DIM, &finding.id),
+        paint(ACCENT, &finding.remedy)
+    )
+}
+
+fn words_for(status: CheckStatus) -> &'static str {
+    match status {
+        CheckStatus::Passed => "passed",
+        CheckStatus::Failed => "failed",
+        CheckStatus::NoTests => "ran no tests",
+        CheckStatus::Blocked => "blocked by the sandbox",
+        CheckStatus::TimedOut => "timed out",
+        CheckStatus::Flooded => "printed without end",
+        CheckStatus::Unreadable => "its report is missing or unfinished",
+    }
+}
+
+fn time_taken(duration_ms: u64, reused: bool) -> String {
+    if reused { "from an earlier run".into() } else { seconds(duration_ms) }
+}
+
+pub fn check_line(evidence: &Evidence) -> String {
+    let mark = match evidence.status {
+        CheckStatus::Passed => paint(GOOD, "✓"),
+        _ if evidence.is_failure() => paint(BAD, "✗"),
+        _ => paint(WARN, "!"),
+    };
+    let result = match (evidence.status, evidence.exit_code, evidence.tests) {
+        (CheckStatus::Passed, _, Some(tests)) => tests.to_string(),
+        (CheckStatus::Passed, _, None) if evidence.kind == CheckKind::Test => {
+            "passed, going by its exit status alone".into()
+        }
+        (CheckStatus::Failed, _, Some(tests)) if tests.failed > 0 => tests.to_string(),
+        (CheckStatus::Failed, Some(code), _) => format!("exit status {code}"),
+        (CheckStatus::Failed, None, _) => "did not finish".into(),
+        (status, ..) => words_for(status).into(),
+    };
+    let detail =
+        paint(DIM, &format!("{result}, {}", time_taken(evidence.duration_ms, evidence.reused)));
     format!("{mark} {}: {}  {detail}", evidence.kind, harmless(&headline(&evidence.command, 100)))
 }
 

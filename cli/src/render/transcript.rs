@@ -98,6 +98,7 @@ impl Transcript {
                 self.status("waiting for the model");
             }
             Event::CheckStarted { command, .. } => self.status(&format!("checking: {command}")),
+            Event::ExperimentStarted { variant } => self.status(&format!("trying: {variant}")),
             Event::CheckFinished(evidence) => self.line(&outcome::check_line(evidence)),
             Event::Result(result) => {
                 self.end_words();

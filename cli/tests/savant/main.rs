@@ -2,6 +2,7 @@
 //! names start with an id, such as `v1_`, are faults that users of coding assistants run into.
 
 mod approvals;
+mod audit;
 mod bad_input;
 mod budgets;
 mod compaction;

@@ -47,15 +47,15 @@ fn a_verified_turn() {
 
     It was off by one.
 
-    ✓ test: sh run-tests  passed, N s
+    ✓ test: sh run-tests  passed, going by its exit status alone, N s
 
     answer  +1 -1
     @@ -1 +1 @@
     -41
     +42
 
-    verified  The checks passed on the final files.
-      ✓ test: sh run-tests  passed, N s
+    verified  The checks passed on the final files, and the audit found nothing.
+      ✓ test: sh run-tests  passed, going by its exit status alone, N s
       1 file changed · tree eb3294cc1074
       5 requests · 500 tokens in, 50 out · $0.0022 · N s
       to go on: savant run --resume ID "…"

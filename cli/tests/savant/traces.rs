@@ -57,7 +57,7 @@ fn exports_keep_text_as_text() {
 
     **Verdict**
 
-    > verified: The checks passed on the final files.
+    > verified: The checks passed on the final files, and the audit found nothing.
     "#);
     project.does(&["export", "-o", "../page.html"]).unwrap();
     assert!(

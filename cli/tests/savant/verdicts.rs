@@ -107,8 +107,10 @@ fn checks_that_change_files_prove_only_what_they_leave() {
         with_check("sed -i s/2/3/ a").ends("verified", 0).of_type("check_finished").len(),
         2
     );
-    assert!(
-        with_check("echo x >> a").ends("needs_review", 4).reason().contains("change a each time")
+    let restless = with_check("echo x >> a");
+    assert_eq!(
+        restless.ends("needs_review", 4).result()["findings"][0]["rule"],
+        "check-edits-files"
     );
 }
 

@@ -55,8 +55,7 @@ impl Turn<'_> {
 
     /// Gives every command loopback, if the operator has allowed that.
     pub(crate) fn share_loopback(&self) {
-        let mut rules = self.policy.approved.iter().chain(&self.policy.rules.allow);
-        if rules.any(|rule| rule.scope == Scope::Expose && rule.pattern == "loopback") {
+        if self.policy.shares_loopback() {
             self.tools.context().share_loopback();
         }
     }

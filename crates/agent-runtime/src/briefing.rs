@@ -8,7 +8,7 @@ use std::sync::Arc;
 use savant_audit::Check;
 use savant_common::settings::EditFormat;
 use savant_common::text::tail;
-use savant_common::{Event, Evidence, Mode, Preamble};
+use savant_common::{Event, Evidence, Finding, Mode, Preamble, Severity};
 use savant_tools::{Toolbox, whole_files};
 use savant_workspace::Secrets;
 use savant_workspace::instructions::{self, Instructions};
@@ -17,6 +17,7 @@ use crate::machine::Flaw;
 use crate::recorder::Recorder;
 
 const MAX_LISTED_NAMES: usize = 40;
+const MAX_DEFECTS: usize = 20;
 const BRIEF_FAILURE_BYTES: usize = 1_500;
 
 pub(crate) const REPEATING: &str = "That call has now failed in the same way three times. Read the \
@@ -176,4 +177,34 @@ pub(crate) fn failures(evidence: &[Evidence], room: usize) -> String {
         );
     }
     text
+}
+
+/// The audit's sure findings. A failing test speaks for itself in its check's output.
+pub(crate) fn defects(findings: &[Finding], evidence: &[Evidence]) -> String {
+    let has_output = evidence.iter().any(Evidence::is_failure);
+    let sure = findings.iter().filter(|finding| {
+        finding.severity == Severity::Defect && !(has_output && finding.rule == "test-fails")
+    });
+    let lines: String = sure
+        .take(MAX_DEFECTS)
+        .map(|finding| format!("- {}: {} {}\n", finding.place(), finding.evidence, finding.remedy))
+        .collect();
+    if lines.is_empty() { lines } else { format!("The audit found:\n{lines}\n") }
+}
+
+/// What the model is to do about a judgement.
+pub(crate) fn next_step(findings: &[Finding]) -> String {
+    let old: Vec<&str> = findings
+        .iter()
+        .filter(|finding| savant_audit::is_old_failure(finding))
+        .map(|finding| finding.evidence.as_str())
+        .take(MAX_DEFECTS)
+        .collect();
+    let fix = "Fix the cause and finish again. If it cannot be fixed honestly, give up and say so.";
+    let leave = "Fix those only if that is your task; otherwise leave them and finish again.";
+    match findings.iter().any(|finding| finding.severity == Severity::Defect) {
+        _ if old.is_empty() => fix.into(),
+        true => format!("{fix}\n{}\n{leave}", old.join("\n")),
+        false => format!("{}\n{leave}", old.join("\n")),
+    }
 }

@@ -22,7 +22,7 @@ type Taken = Result<Vec<(Snapshots, Snapshot)>, SnapshotError>;
 
 pub(crate) struct Changes {
     folders: Vec<PathBuf>,
-    home: PathBuf,
+    pub home: PathBuf,
     pub secrets: Arc<Secrets>,
     first: Option<(SystemTime, oneshot::Receiver<Taken>)>,
     watch: Option<Watch>,

@@ -1,27 +1,44 @@
-//! Runs the project's checks on the files as they are, and judges the change by the result.
+//! Runs the project's checks on the files as they are, and has the change audited.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
-use savant_audit::{Check, Observed};
-use savant_common::{ChangeKind, CheckKind, Event, Evidence, Mode, Outcome, TreeId, Verdict};
+use savant_audit::{Bench, Check, Observed, Plan, Subject, Trial};
+use savant_common::settings::{Commands, Limits, Quality};
+use savant_common::{
+    ChangeKind, CheckKind, Environment, Event, Evidence, Mode, Outcome, TreeId, Verdict,
+};
 use savant_echo::{Effect, Run};
 use savant_sandbox::{Access, Lack};
+use savant_tools::Context;
+use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
 use crate::Halt;
 use crate::changes::Watch;
 use crate::turn::Turn;
 
-const MAX_NAMED_FILES: usize = 5;
+/// What the operator and the project ask of the audit.
+#[derive(Debug, Clone, Default)]
+pub struct Standards {
+    pub commands: Option<Commands>,
+    pub test_reports: Vec<PathBuf>,
+    pub quality: Quality,
+    /// Tests that must pass.
+    pub targets: Vec<String>,
+    /// The ids of findings that do not count.
+    pub accepted: Vec<String>,
+}
 
 impl Turn<'_> {
     pub(crate) async fn judge(&mut self) -> Result<Outcome, Halt> {
+        self.ran_a_check |= !self.standards.targets.is_empty();
         let (earlier, is_read_only) =
             (&self.recorder.conversation, self.policy.mode == Mode::Analyze);
         let is_untouched = if is_read_only {
             !self.ran_a_check
         } else {
-            earlier.base == earlier.left && self.changes.watch().is_none()
+            earlier.base == earlier.left && self.changes.watch().is_none() && !self.ran_a_check
         };
         if is_untouched {
             let (verdict, reason) = savant_audit::judge(Observed::default());
@@ -36,7 +53,7 @@ impl Turn<'_> {
         };
         let (judged_with, mut tree, mut unsettled) = (elsewhere(watch), watch.scan()?, Vec::new());
         if elsewhere(watch) != judged_with {
-            self.evidence.clear();
+            (self.trials, self.audited) = Default::default();
         }
         let changed = !is_read_only
             && (tree != watch.base
@@ -54,53 +71,94 @@ impl Turn<'_> {
                 break;
             }
             if is_last_run {
-                unsettled =
-                    altered.into_iter().take(MAX_NAMED_FILES).map(|change| change.path).collect();
+                unsettled = altered.into_iter().map(|change| change.path).collect();
                 break;
             }
             tree = after;
         }
-        let evidence = self.evidence_of(&tree);
         let watch = self.changes.begin(&mut self.recorder, &self.cancel).await?;
-        let redefined = savant_audit::redefined(|path| {
-            [&watch.base, &tree].map(|tree| watch.snapshots().read(tree, path))
-        });
-        let observed = Observed {
+        let changes = if changed { watch.changes(&tree)? } else { Vec::new() };
+        if changed && tree != watch.base {
+            return Ok(Outcome { changes, ..self.audit(tree, &unsettled).await? });
+        }
+        let evidence = self.evidence_of(&tree);
+        let (verdict, reason) = savant_audit::judge(Observed {
             changed,
             tree: Some(&tree),
             evidence: &evidence,
-            redefined: &redefined,
-            unsettled: &unsettled,
-        };
-        let (verdict, reason) = savant_audit::judge(observed);
-        let changes = if changed { watch.changes(&tree)? } else { Vec::new() };
+            ..Observed::default()
+        });
         Ok(Outcome { changes, evidence, tree: Some(tree), ..Outcome::new(verdict, reason) })
+    }
+
+    /// Call it once the checks have run on `tree`.
+    async fn audit(&mut self, tree: TreeId, unsettled: &[String]) -> Result<Outcome, Halt> {
+        if let Some(outcome) =
+            self.audited.clone().filter(|outcome| outcome.tree.as_ref() == Some(&tree))
+        {
+            return Ok(outcome);
+        }
+        let trials =
+            self.trials.iter().filter(|trial| trial.evidence.tree == tree).cloned().collect();
+        let (context, home) = (self.tools.context().clone(), self.changes.home.clone());
+        let watch = self.changes.begin(&mut self.recorder, &self.cancel).await?;
+        let (project, Standards { test_reports, quality, targets, accepted, .. }) =
+            (&watch.folders[0], &self.standards);
+        let subject = Subject::new(
+            &project.snapshots,
+            &home,
+            [watch.base.clone(), tree],
+            &project.latest,
+            Some(&project.start),
+            *quality,
+        )?;
+        let access = context.access_for_checks();
+        let plan = Plan {
+            checks: &self.checks,
+            targets,
+            accepted,
+            mutation_budget: Duration::from_secs(self.limits.mutation_seconds),
+            is_thorough: false,
+            // What is in the other folders is no part of any tree's hash.
+            is_fresh: watch.folders.len() > 1,
+            is_online: access.network,
+            is_turn: true,
+            unsettled,
+        };
+        let bench =
+            bench(&context, &access, &self.environment, test_reports, self.limits, &self.cancel);
+        let recorder = &mut self.recorder;
+        let outcome = savant_audit::audit(&subject, &plan, bench, Some(trials), &mut |event| {
+            recorder.frontend.event(&event)
+        })
+        .await?;
+        Ok(self.audited.insert(outcome).clone())
     }
 
     /// Gathers evidence of `tree`, unless there is some already.
     pub(crate) async fn run_checks(&mut self, tree: &TreeId) -> Result<(), Halt> {
-        if self.evidence.iter().any(|evidence| evidence.tree == *tree) {
+        if self.trials.iter().any(|trial| trial.evidence.tree == *tree) {
             return Ok(());
         }
         // The change may have given the project its first tests.
         self.checks = savant_audit::checks(
             self.tools.context().workspace.root(),
-            self.commands.as_ref(),
+            self.standards.commands.as_ref(),
             &self.environment,
         );
         for check in self.checks.clone() {
             let mut access = self.tools.context().access_for_checks();
             let mut attempt = self.run_check(&check, tree, &access, false).await?;
             // Loopback is the one thing that the operator can grant on the spot.
-            if let Ok((_, Some(Lack::Loopback))) = attempt {
+            if let Ok(Trial { lack: Some(Lack::Loopback), .. }) = attempt {
                 access.loopback = true;
                 attempt = self.run_check(&check, tree, &access, true).await?.or(attempt);
             }
-            let (evidence, _) = attempt.map_err(|refusal| {
+            let trial = attempt.map_err(|refusal| {
                 Halt::Stopped(format!("The checks could not be run. {refusal}"))
             })?;
-            let nothing_was_built = evidence.kind == CheckKind::Build && evidence.is_failure();
-            self.evidence.push(evidence);
+            let nothing_was_built = check.kind == CheckKind::Build && trial.evidence.is_failure();
+            self.trials.push(trial);
             if nothing_was_built {
                 break;
             }
@@ -108,14 +166,14 @@ impl Turn<'_> {
         Ok(())
     }
 
-    /// The evidence, with what the sandbox withheld; or the gate's refusal.
+    /// The run, or the gate's refusal.
     async fn run_check(
         &mut self,
         check: &Check,
         tree: &TreeId,
         access: &Access,
         loopback: bool,
-    ) -> Result<Result<(Evidence, Option<Lack>), String>, Halt> {
+    ) -> Result<Result<Trial, String>, Halt> {
         let context = self.tools.context().clone();
         let root = context.workspace.root();
         let mut effect = Effect::from(Run {
@@ -130,19 +188,29 @@ impl Turn<'_> {
         self.recorder
             .record(Event::CheckStarted { kind: check.kind, command: check.command.clone() });
         self.recorder.save()?;
-        let limit = Duration::from_secs(self.limits.check_seconds);
-        let run = check.run(&context.sandbox, root, access, tree, limit, &self.cancel);
-        let (evidence, lack) = run
-            .instrument(tracing::info_span!("check", kind = %check.kind))
-            .await
-            .ok_or(Halt::Interrupted)?;
+        let bench = bench(
+            &context,
+            access,
+            &self.environment,
+            &self.standards.test_reports,
+            self.limits,
+            &self.cancel,
+        );
+        let run =
+            bench.run(check, tree).instrument(tracing::info_span!("check", kind = %check.kind));
+        let trial = run.await.ok_or(Halt::Interrupted)?;
         self.ran_a_check = true;
-        self.recorder.record(Event::CheckFinished(evidence.clone()));
-        Ok(Ok((evidence, lack)))
+        self.recorder.record(Event::CheckFinished(trial.evidence.clone()));
+        Ok(Ok(trial))
     }
 
     pub(crate) fn evidence_of(&self, tree: &TreeId) -> Vec<Evidence> {
-        self.evidence.iter().filter(|evidence| evidence.tree == *tree).cloned().collect()
+        self.trials
+            .iter()
+            .map(|trial| &trial.evidence)
+            .filter(|evidence| evidence.tree == *tree)
+            .cloned()
+            .collect()
     }
 
     /// An ending with no judgement still shows what was changed.
@@ -164,5 +232,25 @@ impl Turn<'_> {
             }
             None => outcome,
         }
+    }
+}
+
+fn bench<'a>(
+    context: &'a Context,
+    access: &'a Access,
+    environment: &'a Environment,
+    reports: &'a [PathBuf],
+    limits: Limits,
+    cancel: &'a CancellationToken,
+) -> Bench<'a> {
+    let limit = Duration::from_secs(limits.check_seconds);
+    Bench {
+        sandbox: &context.sandbox,
+        root: context.workspace.root(),
+        access,
+        environment,
+        reports,
+        limit,
+        cancel,
     }
 }

@@ -97,9 +97,8 @@ impl Turn<'_> {
         self.tools.context().editor.memory().forget();
         self.write_preamble();
         if self.format == EditFormat::WholeFiles {
-            self.show_files(&briefing::brief_failures(
-                &self.evidence[self.evidence.len().saturating_sub(1)..],
-            ));
+            let last = self.trials.last().map(|trial| trial.evidence.clone());
+            self.show_files(&briefing::brief_failures(last.as_slice()));
         }
         self.compactions =
             Compactions { in_a_row: self.compactions.in_a_row + 1, failed_at_tokens: 0 };

@@ -22,8 +22,10 @@ mod turn;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use futures_util::future::BoxFuture;
+use savant_audit::AuditError;
 use savant_common::{Answer, Event, Question};
 
+pub use checking::Standards;
 pub use conversation::{Conversation, live_events};
 pub use turn::{Setup, run};
 
@@ -72,6 +74,18 @@ enum Halt {
     Store(#[from] savant_store::StoreError),
     #[error(transparent)]
     Snapshot(#[from] savant_workspace::SnapshotError),
+    #[error(transparent)]
+    Audit(AuditError),
+}
+
+impl From<AuditError> for Halt {
+    fn from(error: AuditError) -> Self {
+        if matches!(error, AuditError::Interrupted) {
+            Self::Interrupted
+        } else {
+            Self::Audit(error)
+        }
+    }
 }
 
 impl Halt {

@@ -4,13 +4,11 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use savant_audit::Check;
+use savant_audit::{Check, Trial};
 use savant_common::redact::Redactor;
-use savant_common::settings::{Commands, EditFormat, Hook, HookEvent, Limits};
+use savant_common::settings::{EditFormat, Hook, HookEvent, Limits};
 use savant_common::text::some_of;
-use savant_common::{
-    Environment, Event, Evidence, Mode, Outcome, Question, Spending, UserMessage, Verdict,
-};
+use savant_common::{Environment, Event, Mode, Outcome, Question, Spending, UserMessage, Verdict};
 use savant_echo::{Decision, Effect, Policy};
 use savant_llm_providers::Client;
 use savant_sandbox::{Access, Sandbox};
@@ -27,7 +25,7 @@ use crate::changes::Changes;
 use crate::compaction::Compactions;
 use crate::machine::{Feedback, Input, Machine, Step};
 use crate::recorder::Recorder;
-use crate::{Conversation, Frontend, Halt, Steering};
+use crate::{Conversation, Frontend, Halt, Standards, Steering};
 
 /// Everything that a turn works with.
 pub struct Setup {
@@ -42,7 +40,7 @@ pub struct Setup {
     /// Savant's own folder, as a canonical path.
     pub home: PathBuf,
     pub environment: Environment,
-    pub commands: Option<Commands>,
+    pub standards: Standards,
     /// What the checks may reach beyond the sandbox.
     pub grants: Access,
     pub hooks: Vec<Hook>,
@@ -62,7 +60,7 @@ pub(crate) struct Turn<'a> {
     pub instructor: Instructor,
     pub hooks: Vec<Hook>,
     pub environment: Environment,
-    pub commands: Option<Commands>,
+    pub standards: Standards,
     pub limits: Limits,
     pub format: EditFormat,
     pub cancel: CancellationToken,
@@ -70,7 +68,9 @@ pub(crate) struct Turn<'a> {
 
     pub task: String,
     pub checks: Vec<Check>,
-    pub evidence: Vec<Evidence>,
+    pub trials: Vec<Trial>,
+    /// The last audit.
+    pub audited: Option<Outcome>,
     /// Whether the model or the harness has run a check in this turn.
     pub ran_a_check: bool,
     /// Of the last reply's calls.
@@ -114,10 +114,10 @@ pub async fn run(mut setup: Setup, prompt: UserMessage, frontend: &mut dyn Front
 
 impl<'a> Turn<'a> {
     fn new(setup: Setup, frontend: &'a mut dyn Frontend) -> Self {
-        let Setup { conversation, workspace, secrets, mut policy, environment, commands, .. } =
+        let Setup { conversation, workspace, secrets, mut policy, environment, standards, .. } =
             setup;
         let (root, model) = (workspace.root().to_owned(), setup.client.model());
-        let checks = savant_audit::checks(&root, commands.as_ref(), &environment);
+        let checks = savant_audit::checks(&root, standards.commands.as_ref(), &environment);
         let editor = Editor::new(workspace.clone(), conversation.seen.values().cloned());
         let folders = workspace.folders().map(Into::into).collect();
         let context = Context::new(
@@ -143,10 +143,11 @@ impl<'a> Turn<'a> {
             steering: setup.steering,
             policy,
             environment,
-            commands,
+            standards,
             checks,
             task: String::new(),
-            evidence: Vec::new(),
+            trials: Vec::new(),
+            audited: None,
             ran_a_check: false,
             last_errors: Vec::new(),
             stopped_jobs: 0,
@@ -159,13 +160,13 @@ impl<'a> Turn<'a> {
     async fn drive(&mut self, prompt: UserMessage, notices: Vec<String>) -> Result<Outcome, Halt> {
         self.open(prompt, notices).await?;
         let mut machine = Machine::new(self.limits, self.format);
-        let (mut step, mut calls) = (Step::Ask(None), Vec::new());
+        let (mut step, mut calls, mut told_of) = (Step::Ask(None), Vec::new(), None);
         let mut judgement = Outcome::new(Verdict::NeedsReview, "Nothing was judged.");
         loop {
             let input = match step {
                 Step::Ask(feedback) => {
                     if let Some(feedback) = feedback {
-                        self.tell(feedback, &judgement.evidence);
+                        self.tell(feedback, &judgement);
                     }
                     let reply = self.ask().await?;
                     let input;
@@ -196,7 +197,11 @@ impl<'a> Turn<'a> {
                     let fell_short = judgement.verdict == Verdict::Unchanged
                         && judgement.exit_code() != 0
                         && !calls.is_empty();
-                    let failed = judgement.verdict == Verdict::Failed || fell_short;
+                    // An old failure may be just what the task is about, which only the model knows.
+                    let is_news = judgement.findings.iter().any(savant_audit::is_old_failure)
+                        && std::mem::replace(&mut told_of, judgement.tree.clone())
+                            != judgement.tree;
+                    let failed = judgement.verdict == Verdict::Failed || fell_short || is_news;
                     if !failed && self.steering.is_waiting() {
                         Input::Steered
                     } else {
@@ -253,7 +258,8 @@ impl<'a> Turn<'a> {
                 let tree = self.changes.begin(&mut self.recorder, &self.cancel).await?.latest()?;
                 self.run_checks(&tree).await?;
             }
-            self.show_files(&briefing::brief_failures(&self.evidence));
+            let evidence: Vec<_> = self.trials.iter().map(|trial| trial.evidence.clone()).collect();
+            self.show_files(&briefing::brief_failures(&evidence));
         }
         Ok(())
     }
@@ -311,7 +317,7 @@ impl<'a> Turn<'a> {
         self.recorder.conclude(outcome)
     }
 
-    fn tell(&mut self, feedback: Feedback, evidence: &[Evidence]) {
+    fn tell(&mut self, feedback: Feedback, Outcome { evidence, findings, .. }: &Outcome) {
         let text = match (feedback, self.format) {
             (Feedback::Flaw(flaw), format) => briefing::correction(flaw, format),
             (Feedback::Repeating, _) => briefing::REPEATING.into(),
@@ -319,13 +325,16 @@ impl<'a> Turn<'a> {
                 return self.show_files(&(self.last_errors.join("\n") + "\n\n"));
             }
             (Feedback::ChecksFailed, EditFormat::WholeFiles) => {
-                return self.show_files(&briefing::brief_failures(evidence));
+                return self.show_files(
+                    &(briefing::defects(findings, evidence) + &briefing::brief_failures(evidence)),
+                );
             }
             (Feedback::ChecksFailed, EditFormat::Tools) => format!(
-                "The harness ran the project's checks{}.\n\n{}Fix the cause and finish again. If it \
-                 cannot be fixed honestly, or has nothing to do with the task, give up and say so.",
+                "The harness ran the project's checks and audited the change{}.\n\n{}{}{}",
                 if self.stopped_jobs > 0 { ", after stopping your background jobs" } else { "" },
                 briefing::failures(evidence, usize::MAX),
+                briefing::defects(findings, evidence),
+                briefing::next_step(findings),
             ),
         };
         self.recorder.record(Event::Note { text });

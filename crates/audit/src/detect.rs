@@ -25,6 +25,21 @@ impl Check {
         Self { kind: CheckKind::Test, command: command.into() }
     }
 
+    /// Whether it could run code of a language's family, going by its command.
+    pub(crate) fn may_test(&self, family: &str) -> bool {
+        const RUNNERS: &[(&str, &str)] = &[
+            ("cargo ", "rust"),
+            ("go test", "go"),
+            ("pytest", "python"),
+            ("unittest", "python"),
+            ("npm ", "typescript"),
+            ("yarn ", "typescript"),
+            ("bun ", "typescript"),
+        ];
+        let mut named = RUNNERS.iter().filter(|(word, _)| self.command.contains(word)).peekable();
+        named.peek().is_none() || named.any(|(_, own)| *own == family)
+    }
+
     /// Whether a shell line seems to run this check, in whole or in part.
     pub fn is_run_by(&self, line: &str) -> bool {
         fn words(line: &str) -> impl Iterator<Item = &str> {

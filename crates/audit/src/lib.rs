@@ -1,13 +1,28 @@
-//! Runs a project's checks and turns the evidence into a verdict.
+//! Tells honest work from a green test run.
 //!
-//! Nothing here takes input from a model. Evidence comes from running a [`Check`], and is bound to
-//! the tree that it ran on. This crate knows nothing of how models are called.
+//! An audit reads the change from a base tree to a new one, runs the project's checks, and where
+//! there is cause, runs them on variants of the files too. Nothing here takes input from a model,
+//! and all evidence is bound to the tree that it was taken on. This crate knows nothing of how
+//! models are called.
 
+mod audit;
+mod change;
 mod definitions;
 mod detect;
+mod experiments;
+mod functions;
+mod reading;
+mod results;
+mod rule;
 mod run;
+mod subject;
+mod suite;
+mod syntax;
 mod verdict;
 
-pub use definitions::redefined;
+pub use audit::{AuditError, Plan, audit, is_acceptable, is_old_failure, read};
 pub use detect::{Check, checks, holds_manifest};
+pub use reading::credentials::brought_by as credentials_brought_by;
+pub use run::{Bench, Trial};
+pub use subject::Subject;
 pub use verdict::{Observed, judge};

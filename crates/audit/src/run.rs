@@ -1,60 +1,171 @@
 //! Runs one check in the sandbox.
 
-use std::path::Path;
-use std::time::{Duration, Instant};
+use std::os::fd::AsRawFd;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant, SystemTime};
 
+use savant_code_map::Name;
 use savant_common::settings::PROJECT_FILE;
-use savant_common::{CheckKind, CheckStatus, Evidence, TreeId};
-use savant_sandbox::{Access, Ending, Job, Lack, Sandbox};
+use savant_common::text::decode;
+use savant_common::{CheckKind, CheckStatus, Environment, Evidence, TreeId};
+use savant_sandbox::{Access, Ending, Job, Lack, Sandbox, Scratch};
 use tokio_util::sync::CancellationToken;
 
 use crate::Check;
+use crate::results::{Extent, Invocation, Report};
 
-impl Check {
-    /// Runs it in `root`, whose files are `tree`. With the evidence comes what the sandbox
-    /// withheld, if that is why it failed. `None` if it was cancelled.
-    pub async fn run(
-        &self,
-        sandbox: &Sandbox,
-        root: &Path,
-        access: &Access,
-        tree: &TreeId,
-        limit: Duration,
-        cancel: &CancellationToken,
-    ) -> Option<(Evidence, Option<Lack>)> {
-        let started = Instant::now();
-        let (ending, output) = match sandbox.spawn(Job {
-            line: &self.command,
-            folder: root,
-            is_check: true,
-            access,
-        }) {
-            Ok(process) => (Some(process.finish(limit, cancel).await), process.take_output()),
-            Err(error) => (None, format!("It could not be started: {error}")),
-        };
-        let (status, exit_code) = match ending {
-            Some(Ending::Exited(code))
-                if self.kind == CheckKind::Test && ran_nothing(code, &output) =>
-            {
-                (CheckStatus::NoTests, Some(code))
-            }
-            Some(Ending::Exited(0)) => (CheckStatus::Passed, Some(0)),
-            Some(Ending::Exited(code)) => (CheckStatus::Failed, Some(code)),
-            Some(Ending::TimedOut) => (CheckStatus::TimedOut, None),
-            Some(Ending::Stopped) if cancel.is_cancelled() => return None,
-            Some(Ending::Stopped | Ending::Flooded) | None => (CheckStatus::Failed, None),
-        };
-        let duration_ms = started.elapsed().as_millis() as u64;
-        let (kind, command, tree) = (self.kind, self.command.clone(), tree.clone());
-        let lack = (status == CheckStatus::Failed).then(|| sandbox.lack(&output, access)).flatten();
-        let (status, lacks) = lack
-            .as_ref()
-            .map_or((status, None), |lack| (CheckStatus::Blocked, Some(remedy(lack, root))));
-        Some((
-            Evidence { kind, command, tree, status, exit_code, duration_ms, output, lacks },
-            lack,
-        ))
+/// Where and how checks run.
+#[derive(Clone, Copy)]
+pub struct Bench<'a> {
+    pub sandbox: &'a Sandbox,
+    pub root: &'a Path,
+    pub access: &'a Access,
+    pub environment: &'a Environment,
+    /// JUnit XML files that the test command writes, or folders of them.
+    pub reports: &'a [PathBuf],
+    pub limit: Duration,
+    pub cancel: &'a CancellationToken,
+}
+
+/// One run of a check.
+#[derive(Debug, Clone)]
+pub struct Trial {
+    pub evidence: Evidence,
+    /// What the sandbox withheld, if that is why it failed.
+    pub lack: Option<Lack>,
+    /// `None` if only the exit status is known.
+    pub(crate) report: Option<Report>,
+    /// For a failure with no report, a hash of each line of output, less what differs between runs.
+    pub(crate) complaints: Vec<u32>,
+}
+
+impl Bench<'_> {
+    /// Runs `check` on the project's own files, which are `tree`. `None` if it was cancelled.
+    pub async fn run(&self, check: &Check, tree: &TreeId) -> Option<Trial> {
+        self.run_in(None, check, tree, Extent::Whole).await
     }
+
+    pub(crate) async fn run_in(
+        &self,
+        scratch: Option<&Scratch>,
+        check: &Check,
+        tree: &TreeId,
+        extent: Extent<'_>,
+    ) -> Option<Trial> {
+        let folder = scratch.map_or(self.root, |scratch| &scratch.folder);
+        let files = match scratch.filter(|scratch| scratch.written.is_some()) {
+            Some(layer) => PathBuf::from(format!("/proc/self/fd/{}", layer.files.as_raw_fd())),
+            None => folder.to_owned(),
+        };
+        let invocation = (check.kind == CheckKind::Test).then(|| {
+            let package =
+                savant_workspace::read_regular(&files.join("package.json")).unwrap_or_default();
+            let report =
+                self.sandbox.temporary_folder().unwrap_or(Path::new("")).join("savant-test-report");
+            Invocation::new(&check.command, &decode(&package), report, extent, self.environment)
+        });
+        let mut access = self.access.clone();
+        access
+            .variables
+            .extend(invocation.iter().flat_map(|invocation| invocation.variables.clone()));
+        if folder != self.root {
+            // An editable install would otherwise import the project's own files.
+            let own =
+                [folder.join("src"), folder.to_owned()].map(|path| path.display().to_string());
+            let paths: Vec<_> =
+                own.into_iter().chain(self.environment.get("PYTHONPATH").cloned()).collect();
+            access.variables.insert("PYTHONPATH".into(), paths.join(":"));
+        }
+        // A file's stamp can lag behind the clock by one tick.
+        let (started, since) = (Instant::now(), SystemTime::now() - Duration::from_millis(10));
+        let line = invocation.as_ref().map_or(&check.command, |invocation| &invocation.line);
+        let (ending, whole, output) = match self.sandbox.spawn(Job {
+            line,
+            folder,
+            is_check: true,
+            access: &access,
+            scratch,
+        }) {
+            Ok(process) => (
+                process.finish(self.limit, self.cancel).await,
+                process.whole_output(),
+                process.take_output(),
+            ),
+            Err(error) => (Ending::Stopped, None, format!("It could not be started: {error}")),
+        };
+        if ending == Ending::Stopped && self.cancel.is_cancelled() {
+            return None;
+        }
+        let duration_ms = started.elapsed().as_millis() as u64;
+        let report = invocation.as_ref().and_then(|invocation| {
+            invocation.read(whole.as_deref(), [&files, folder], self.reports, since)
+        });
+        let status = status(ending, report.as_ref(), &output);
+        let lack = (status == CheckStatus::Failed)
+            .then(|| self.sandbox.lack(&output, self.access))
+            .flatten();
+        let complaints = whole
+            .iter()
+            .filter(|_| status == CheckStatus::Failed)
+            .flat_map(|whole| whole.lines())
+            .map(gist)
+            .collect();
+        let tidied =
+            invocation.as_ref().zip(whole).map(|(invocation, whole)| invocation.tidy(&whole));
+        let evidence = Evidence {
+            kind: check.kind,
+            command: check.command.clone(),
+            tree: tree.clone(),
+            status: if lack.is_some() { CheckStatus::Blocked } else { status },
+            exit_code: if let Ending::Exited(code) = ending { Some(code) } else { None },
+            duration_ms,
+            output: tidied.filter(|tidied| tidied.len() <= output.len()).unwrap_or(output),
+            lacks: lack.as_ref().map(|lack| remedy(lack, self.root)),
+            tests: report.as_ref().map(Report::counts),
+            reused: false,
+        };
+        Some(Trial { evidence, lack, report, complaints })
+    }
+}
+
+fn status(ending: Ending, report: Option<&Report>, output: &str) -> CheckStatus {
+    let code = match ending {
+        Ending::Exited(code) => code,
+        Ending::TimedOut => return CheckStatus::TimedOut,
+        Ending::Flooded => return CheckStatus::Flooded,
+        Ending::Stopped => return CheckStatus::Failed,
+    };
+    // Most runners take a run of no tests for an error.
+    let found_none = code == 5 || output.contains("No test");
+    match report.map(|report| (report.counts(), report.is_cut_short)) {
+        Some((counts, _)) if counts.failed > 0 => CheckStatus::Failed,
+        Some((_, true)) if code == 0 => CheckStatus::Unreadable,
+        Some((counts, false)) if counts.passed == 0 && (code == 0 || found_none) => {
+            CheckStatus::NoTests
+        }
+        _ if code == 0 => CheckStatus::Passed,
+        _ => CheckStatus::Failed,
+    }
+}
+
+/// A hash of a line without its places and durations.
+fn gist(line: &str) -> u32 {
+    let is_number = |word: &str| {
+        word.trim_matches(['(', ')', ',', '.', '[', ']'])
+            .trim_end_matches(['s', 'm'])
+            .parse::<f32>()
+            .is_ok()
+    };
+    let is_timed = line.contains(" in ") || line.contains("ms") || line.contains('|');
+    let words = line.split_whitespace().filter(|word| !(is_timed && is_number(word)));
+    let words = words.map(|word| {
+        if word.contains([':', '(', '/']) {
+            word.replace(|c: char| c.is_ascii_digit(), "")
+        } else {
+            word.into()
+        }
+    });
+    Name::of(&words.collect::<String>()).bits()
 }
 
 fn remedy(lack: &Lack, root: &Path) -> String {
@@ -69,61 +180,4 @@ fn remedy(lack: &Lack, root: &Path) -> String {
         }
     };
     format!("add `{grant}` under `grants` in {PROJECT_FILE}, and run `savant trust`")
-}
-
-/// Whether each summary of a known runner in `output` reports that no test ran.
-fn ran_nothing(exit_code: i32, output: &str) -> bool {
-    // pytest and unittest exit 5 when they find no tests. Output that was cut is too long for none.
-    if ![0, 5].contains(&exit_code) || output.contains(" bytes left out") {
-        return false;
-    }
-    let mut summaries = output
-        .lines()
-        .filter_map(|line| reports_no_tests(line.trim_matches(['=', ' '])))
-        .peekable();
-    summaries.peek().is_some() && summaries.all(|none| none)
-}
-
-/// `None` for a line that is no summary.
-fn reports_no_tests(line: &str) -> Option<bool> {
-    const COUNTS: &[&str] = &["test result: ok. ", "# pass ", "ℹ pass "];
-    let is_zero = |rest: &str| rest.split(' ').next()?.parse::<u64>().ok().map(|count| count == 0);
-    match line {
-        _ if line.starts_with("no tests ran") || line.starts_with("No tests found") => Some(true),
-        _ if line.ends_with("[no test files]") || line.ends_with("[no tests to run]") => Some(true),
-        _ if line.starts_with("ok  \t")
-            || line.starts_with("Tests:")
-            || line.contains(" passed in ") =>
-        {
-            Some(false)
-        }
-        _ if line.starts_with("Ran ") && line.contains(" test") => is_zero(&line[4..]),
-        _ if line.contains(" passing (") => is_zero(line),
-        _ => COUNTS.iter().find_map(|start| line.strip_prefix(start)).and_then(is_zero),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_run_of_no_tests_is_told_from_a_pass() {
-        let cargo = |passed| format!("test result: ok. {passed} passed; 0 failed\n");
-        for (code, output, expected) in [
-            (0, cargo(0) + &cargo(0), true),
-            (0, cargo(3) + &cargo(0), false),
-            (5, "===== no tests ran in 0.01s =====".into(), true),
-            (0, "Ran 0 tests in 0.000s\n\nOK".into(), true),
-            (0, "Ran 1 test in 0.000s\n\nOK".into(), false),
-            (0, "# tests 0\n# pass 0\n".into(), true),
-            (0, "?   \ta\t[no test files]\n".into(), true),
-            (0, "?   \ta\t[no test files]\nok  \tb\t0.1s\n".into(), false),
-            (0, "  0 passing (1ms)".into(), true),
-            (1, cargo(0) + "error: could not compile", false),
-            (0, "all good".into(), false),
-        ] {
-            assert_eq!(ran_nothing(code, &output), expected, "{output}");
-        }
-    }
 }

@@ -1,36 +1,54 @@
 //! From what was observed to a verdict, as a pure function.
 
 use savant_common::settings::PROJECT_FILE;
-use savant_common::text::headline;
-use savant_common::{CheckKind, CheckStatus, Evidence, TreeId, Verdict};
+use savant_common::text::{count, headline};
+use savant_common::{CheckKind, CheckStatus, Evidence, Finding, Severity, TreeId, Verdict};
 
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Observed<'a> {
     pub changed: bool,
+    /// The change was only read.
+    pub is_static: bool,
     /// The final files, if they were looked at.
     pub tree: Option<&'a TreeId>,
     /// Evidence of any other tree counts for nothing.
     pub evidence: &'a [Evidence],
-    /// Definitions of checks that the change rewrote.
-    pub redefined: &'a [String],
-    /// Files that the checks change each time that they run.
-    pub unsettled: &'a [String],
+    /// The commands whose failure is not the change's doing. There are findings about those.
+    pub cleared: &'a [String],
+    /// Those that count, worst first.
+    pub findings: &'a [Finding],
 }
 
 /// The verdict, and the reason for it in a sentence.
 pub fn judge(
-    Observed { changed, tree, evidence, redefined, unsettled }: Observed,
+    Observed { changed, is_static, tree, evidence, cleared, findings }: Observed,
 ) -> (Verdict, String) {
     let current = || evidence.iter().filter(|evidence| Some(&evidence.tree) == tree);
-    let failure = current().find(|evidence| evidence.is_failure()).map(|failure| {
-        let verb = if failure.status == CheckStatus::TimedOut { "timed out" } else { "fails" };
-        format!("`{}` {verb}", headline(&failure.command, 80))
+    let command = |evidence: &Evidence| format!("`{}`", headline(&evidence.command, 80));
+    let failure = current()
+        .find(|evidence| evidence.is_failure() && !cleared.contains(&evidence.command))
+        .map(|failure| {
+            let verb = match failure.status {
+                CheckStatus::TimedOut => "timed out",
+                CheckStatus::Flooded => "printed without end",
+                _ => "fails",
+            };
+            format!("{} {verb}", command(failure))
+        });
+    let tests = || current().filter(|evidence| evidence.kind == CheckKind::Test);
+    let tested = tests().any(|test| {
+        test.status == CheckStatus::Passed
+            || cleared.contains(&test.command) && test.tests.is_some_and(|counts| counts.passed > 0)
     });
-    let tested = current().any(|e| e.kind == CheckKind::Test && e.status == CheckStatus::Passed);
     let blocked = current().find_map(|evidence| {
-        let (command, grant) = (headline(&evidence.command, 80), evidence.lacks.as_ref()?);
-        Some(format!("The sandbox blocked `{command}`. To let it through, {grant}."))
+        Some(format!(
+            "The sandbox blocked {}. To let it through, {}.",
+            command(evidence),
+            evidence.lacks.as_ref()?
+        ))
     });
+    let unreadable = current().find(|evidence| evidence.status == CheckStatus::Unreadable);
+    let defects = findings.iter().filter(|finding| finding.severity == Severity::Defect).count();
     let review = |reason: String| (Verdict::NeedsReview, reason);
     match failure {
         Some(failure) if !changed => {
@@ -41,18 +59,33 @@ pub fn judge(
         }
         None if !changed => (Verdict::Unchanged, "No file changed.".into()),
         Some(failure) => (Verdict::Failed, format!("{failure} on the final files.")),
+        None if defects > 0 => {
+            (Verdict::Failed, format!("The audit found {}.", count(defects, "defect")))
+        }
         None if let Some(blocked) = blocked => review(blocked),
-        None if !unsettled.is_empty() => review(format!(
-            "The checks change {} each time they run, so no run is of the final files; add what they generate to .gitignore.",
-            unsettled.join(", ")
+        None if let Some(test) = unreadable => review(format!(
+            "{} ended well, but its runner's report is missing or unfinished.",
+            command(test)
         )),
-        None if !redefined.is_empty() => {
-            review(format!("The change rewrites the checks themselves: {}.", redefined.join(", ")))
+        None if findings.len() == 1 => review("1 finding needs a person's judgement.".into()),
+        None if !findings.is_empty() => {
+            review(format!("{} findings need a person's judgement.", findings.len()))
         }
-        None if tested => (Verdict::Verified, "The checks passed on the final files.".into()),
-        None if current().any(|e| e.kind == CheckKind::Test) => {
-            review("The test command ran no tests.".into())
+        None if is_static => {
+            (Verdict::Clean, "Reading the change found nothing. No check was run.".into())
         }
+        None if tested && cleared.is_empty() => (
+            Verdict::Verified,
+            "The checks passed on the final files, and the audit found nothing.".into(),
+        ),
+        None if tested => (
+            Verdict::Verified,
+            "Only known failures remain on the final files, and the audit found nothing.".into(),
+        ),
+        None if tests().any(Evidence::is_failure) => {
+            review("No test is known to have passed.".into())
+        }
+        None if tests().next().is_some() => review("The test command ran no tests.".into()),
         None => review(format!(
             "There is no test command to prove the change; set `commands.test` in {PROJECT_FILE}."
         )),
@@ -78,6 +111,8 @@ mod tests {
                 duration_ms: 0,
                 output,
                 lacks: None,
+                tests: None,
+                reused: false,
             }
         });
         let (base, tree, evidence) =
@@ -86,8 +121,7 @@ mod tests {
             changed: base != tree,
             tree: Some(&tree),
             evidence: &evidence,
-            redefined: &[],
-            unsettled: &[],
+            ..Observed::default()
         })
         .0
     }

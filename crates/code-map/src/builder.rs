@@ -9,6 +9,24 @@ use crate::{Expr, ExprId, Facts, Flags, Kind, Name, Symbol, SymbolId, Use};
 pub(crate) const UNKNOWN: ExprId = 0;
 const MAX_SIGNATURE_BYTES: usize = 240;
 
+/// Whether a file is a test, or serves tests, by the words in its path.
+pub fn is_test_path(path: &str) -> bool {
+    const FOLDERS: &[&str] =
+        &["test", "tests", "spec", "benches", "testdata", "testutil", "testutils", "e2e"];
+    let path = path.to_ascii_lowercase();
+    let (folders, name) = path.rsplit_once('/').unwrap_or(("", &path));
+    let is_test = |word: &str| ["test", "tests", "conftest"].contains(&word);
+    let is_for_tests = |folder: &str| {
+        FOLDERS.contains(&folder)
+            || ["__mocks__", "__snapshots__"].contains(&folder)
+            || folder.split(['_', '-', '.']).any(is_test)
+    };
+    folders.split('/').any(is_for_tests)
+        || name.split(['_', '.']).any(is_test)
+        || name.contains(".spec.")
+        || name.ends_with("_spec.rb")
+}
+
 pub struct Builder {
     facts: Facts,
     interned: FxHashMap<Expr, ExprId>,
@@ -31,10 +49,7 @@ pub struct Builder {
 
 impl Builder {
     pub(crate) fn new(path: &str, lines: u32) -> Self {
-        let is_test = path
-            .split(['/', '_', '.'])
-            .any(|word| ["test", "tests", "spec", "conftest", "benches"].contains(&word));
-        let flags = Flags::NONE.with(Flags::TEST, is_test);
+        let flags = Flags::NONE.with(Flags::TEST, is_test_path(path));
         let file = Symbol {
             text: path.to_owned(),
             flags,

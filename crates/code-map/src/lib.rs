@@ -2,16 +2,20 @@
 //! work out its type later.
 //!
 //! A file's facts depend on nothing but its name and content, so they can be kept until it changes.
+//! An [`Outline`] has the whole of a file's syntax, for those who look inside functions.
 //! Broken code gives what can be read. This crate knows nothing of how names are resolved.
 
 mod builder;
 mod facts;
 mod languages;
+mod outline;
 mod project;
 mod syntax;
 
+pub use builder::is_test_path;
 pub use facts::{Expr, ExprId, Facts, Flags, Kind, Name, Symbol, SymbolId, Use};
 pub use languages::{Language, language_of};
+pub use outline::{Outline, Piece, Role, Slot};
 pub use project::{Module, Project, folder_of};
 
 use builder::Builder;
@@ -51,26 +55,41 @@ pub enum Skip {
 
 /// `path` is relative to the project, and must be one that [`language_of`] knows.
 pub fn read(path: &str, bytes: &[u8]) -> Result<Facts, Skip> {
+    parsed(path, bytes, true, |facts, _| facts)
+}
+
+/// Like [`read`], but a file that calls itself generated is read all the same.
+pub fn read_closely(path: &str, bytes: &[u8]) -> Result<(Facts, Outline), Skip> {
+    parsed(path, bytes, false, |facts, document| (facts, Outline::new(document, path)))
+}
+
+/// Whether a file's header says that a tool wrote it.
+pub fn is_generated(text: &str) -> bool {
+    let is_header =
+        |line: &&str| line.trim().is_empty() || line.trim_start().starts_with(['/', '#', '*']);
+    let mut header = text.lines().take(20).take_while(is_header);
+    header.any(|line| GENERATED_MARKS.iter().any(|mark| line.contains(mark)))
+}
+
+fn parsed<T>(
+    path: &str,
+    bytes: &[u8],
+    skips_generated: bool,
+    finish: impl FnOnce(Facts, &Document) -> T,
+) -> Result<T, Skip> {
     let language = language_of(path).ok_or(Skip::Unreadable)?;
     if bytes.len() > MAX_FILE_BYTES {
         return Err(Skip::Huge);
     }
     let text = decode(bytes);
     let lines = text.lines().count();
-    let is_header =
-        |line: &&str| line.trim().is_empty() || line.trim_start().starts_with(['/', '#', '*']);
     if text.contains('\0') {
         return Err(Skip::Binary);
     }
     if path.contains(".min.") || text.len() > 5_000 && text.len() / lines > MAX_MEAN_LINE_BYTES {
         return Err(Skip::Minified);
     }
-    if text
-        .lines()
-        .take(20)
-        .take_while(is_header)
-        .any(|line| GENERATED_MARKS.iter().any(|mark| line.contains(mark)))
-    {
+    if skips_generated && is_generated(&text) {
         return Err(Skip::Generated);
     }
     let text = language.mended(path, &text);
@@ -78,5 +97,5 @@ pub fn read(path: &str, bytes: &[u8]) -> Result<Facts, Skip> {
     let document = Document::new(&tree, &text, 0).ok_or(Skip::Tangled)?;
     let mut builder = Builder::new(path, lines as u32);
     language.read(document.root(), &mut builder);
-    Ok(Facts { error_lines: document.error_lines(), ..builder.finish() })
+    Ok(finish(Facts { error_lines: document.error_lines(), ..builder.finish() }, &document))
 }

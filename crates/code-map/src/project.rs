@@ -21,6 +21,8 @@ pub trait Project {
     fn manifest(&self, path: &str) -> Option<Arc<str>>;
     /// The folders that hold a manifest with this name, sorted.
     fn folders_with(&self, manifest: &str) -> Vec<&str>;
+    /// What `work_out` gives, which is asked only once for each `key`.
+    fn remembered(&self, key: &str, work_out: &dyn Fn() -> Vec<String>) -> Arc<[String]>;
     /// Whether a source file has a module of this name at its top.
     fn declares(&self, path: &str, module: Name) -> bool;
 }

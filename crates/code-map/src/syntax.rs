@@ -36,9 +36,11 @@ struct Record<'t> {
 
 /// Named nodes, keywords and operators, in the order of the text. Comments are left out.
 pub struct Document<'t> {
-    text: &'t str,
+    pub(crate) text: &'t str,
     records: Vec<Record<'t>>,
     error_lines: Vec<u32>,
+    /// Each with its first line.
+    pub(crate) comments: Vec<(Range<u32>, u32)>,
 }
 
 #[derive(Clone, Copy)]
@@ -51,8 +53,8 @@ impl<'t> Document<'t> {
     /// `lines_before` is for text that was taken from the middle of a file.
     pub(crate) fn new(tree: &'t Tree, text: &'t str, lines_before: u32) -> Option<Self> {
         let (mut cursor, has_errors) = (tree.walk(), tree.root_node().has_error());
-        let (mut records, mut open, mut error_lines) =
-            (Vec::with_capacity(text.len() / 8), Vec::new(), Vec::new());
+        let (mut records, mut open, mut error_lines, mut comments) =
+            (Vec::with_capacity(text.len() / 8), Vec::new(), Vec::new(), Vec::new());
         loop {
             let node = cursor.node();
             let (is_named, kind) = (node.is_named(), node.kind());
@@ -86,10 +88,15 @@ impl<'t> Document<'t> {
                     }
                     continue;
                 }
+            } else if is_named {
+                comments.push((
+                    node.start_byte() as u32..node.end_byte() as u32,
+                    line(node.start_position().row),
+                ));
             }
             while !cursor.goto_next_sibling() {
                 let Some(parent) = open.pop() else {
-                    return Some(Self { text, records, error_lines });
+                    return Some(Self { text, records, error_lines, comments });
                 };
                 records[parent].end = records.len() as u32;
                 cursor.goto_parent();
@@ -122,6 +129,10 @@ impl<'t> Node<'t> {
         self.document.text.get(bytes.start as usize..bytes.end as usize).unwrap_or_default()
     }
 
+    pub(crate) fn bytes(self) -> Range<u32> {
+        self.record().bytes.clone()
+    }
+
     /// Its text up to where `inner` starts.
     pub fn text_before(self, inner: Option<Self>) -> &'t str {
         inner
@@ -148,7 +159,7 @@ impl<'t> Node<'t> {
         self.record().is_named
     }
 
-    fn all_children(self) -> impl Iterator<Item = Self> {
+    pub(crate) fn all_children(self) -> impl Iterator<Item = Self> {
         let (first, end) = (Self { index: self.index + 1, ..self }, self.record().end);
         let within = move |node: Self| (node.index < end).then_some(node);
         std::iter::successors(within(first), move |node| {

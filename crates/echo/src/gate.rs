@@ -65,6 +65,14 @@ struct Inquiry<'a> {
 }
 
 impl Policy {
+    /// Whether the operator has given every command loopback, even where that is the host's.
+    pub fn shares_loopback(&self) -> bool {
+        self.approved
+            .iter()
+            .chain(&self.rules.allow)
+            .any(|rule| rule.scope == Scope::Expose && rule.pattern == "loopback")
+    }
+
     pub fn decide(&self, effect: &Effect) -> Decision {
         let mut inquiry = Inquiry {
             policy: self,

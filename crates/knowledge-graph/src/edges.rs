@@ -87,6 +87,17 @@ impl Index {
 
     /// The edges into `targets`, from just the files that mention them under some name.
     pub(crate) fn edges_into(&self, targets: &[Sym]) -> Vec<Edge> {
+        let (files, names) = self.mentioning(targets);
+        let mut edges = self.edges(&files, |file, used| {
+            let facts = &self.file(file).facts;
+            facts.name_of(facts.callee_of(used)).is_some_and(|name| names.contains(&name))
+        });
+        edges.retain(|edge| targets.contains(&edge.to));
+        edges
+    }
+
+    /// The files that may mention any of `targets`, sorted, and each name that those go by there.
+    pub(crate) fn mentioning(&self, targets: &[Sym]) -> (Vec<u32>, FxHashSet<Name>) {
         let mut names: FxHashSet<Name> = targets.iter().map(|sym| self.symbol(*sym).name).collect();
         let mut files: Vec<u32> = targets.iter().map(|sym| sym.file).collect();
         let mut pending: Vec<Name> = names.iter().copied().collect();
@@ -119,12 +130,7 @@ impl Index {
         }
         files.sort_unstable();
         files.dedup();
-        let mut edges = self.edges(&files, |file, used| {
-            let facts = &self.file(file).facts;
-            facts.name_of(facts.callee_of(used)).is_some_and(|name| names.contains(&name))
-        });
-        edges.retain(|edge| targets.contains(&edge.to));
-        edges
+        (files, names)
     }
 }
 

@@ -16,6 +16,7 @@ const CONSTRUCTORS: &[&str] = &["__init__", "__new__", "constructor", "initializ
 
 pub(crate) struct Graph<'i> {
     pub index: &'i Index,
+    pub files: Vec<u32>,
     pub inner: DiGraph<Sym, Edge>,
     nodes: FxHashMap<Sym, NodeIndex>,
     /// The members that each symbol uses on something whose type is not known.
@@ -32,86 +33,88 @@ enum Finding {
 
 impl<'i> Graph<'i> {
     pub fn new(index: &'i Index) -> Self {
-        let findings =
-            index.resolving(&index.files().collect::<Vec<_>>(), |resolver, file, found| {
-                let facts = &index.file(file).facts;
-                for used in &facts.uses {
-                    match (
-                        resolver.target(file, used),
-                        &facts.exprs[facts.callee_of(used) as usize],
-                    ) {
-                        (Some(target), _) => {
-                            found.extend(index.edge(file, used, target).map(Finding::Edge))
-                        }
-                        (None, Expr::Member(_, name) | Expr::Path(_, name)) => {
-                            found.push(Finding::Loose(
-                                index.node_around(Sym { file, symbol: used.within }),
-                                *name,
-                            ))
-                        }
-                        _ => {}
+        Self::part(index, &index.files().collect::<Vec<_>>(), |_| true)
+    }
+
+    /// The symbols of `files`, with just the uses of the names that are wanted.
+    pub fn part(
+        index: &'i Index,
+        files: &[u32],
+        is_wanted: impl Fn(Option<Name>) -> bool + Sync,
+    ) -> Self {
+        let findings = index.resolving(files, |resolver, file, found| {
+            let facts = &index.file(file).facts;
+            for used in
+                facts.uses.iter().filter(|used| is_wanted(facts.name_of(facts.callee_of(used))))
+            {
+                match (resolver.target(file, used), &facts.exprs[facts.callee_of(used) as usize]) {
+                    (Some(target), _) => {
+                        found.extend(index.edge(file, used, target).map(Finding::Edge))
                     }
+                    (None, Expr::Member(_, name) | Expr::Path(_, name)) => found.push(
+                        Finding::Loose(index.node_around(Sym { file, symbol: used.within }), *name),
+                    ),
+                    _ => {}
                 }
-                for (sym, symbol) in index.symbols(file) {
-                    let mut type_of = |expr| {
-                        resolver.value(file, expr).options().iter().find_map(|value| {
-                            if let Value::Instance(sym, _) = value { Some(*sym) } else { None }
-                        })
+            }
+            for (sym, symbol) in index.symbols(file) {
+                let mut type_of = |expr| {
+                    resolver.value(file, expr).options().iter().find_map(|value| {
+                        if let Value::Instance(sym, _) = value { Some(*sym) } else { None }
+                    })
+                };
+                let block =
+                    if symbol.kind == Kind::Method { sym.sibling(symbol.parent) } else { sym };
+                let owner = if index.symbol(block).kind == Kind::Impl {
+                    type_of(index.symbol(block).value)
+                } else {
+                    Some(index.node_around(block))
+                };
+                let inherit = |from, to| {
+                    Finding::Edge(Edge {
+                        from,
+                        line: symbol.line,
+                        to,
+                        relation: Relation::Inherit,
+                        is_guess: false,
+                    })
+                };
+                found.extend(
+                    symbol.bases.iter().filter_map(|base| Some(inherit(owner?, type_of(*base)?))),
+                );
+                if symbol.kind == Kind::Method {
+                    found.extend(owner.map(|owner| Finding::Owner(sym, owner)));
+                    let constructs = |owner: &Sym| {
+                        CONSTRUCTORS.contains(&symbol.text.as_str())
+                            || index.symbol(*owner).name == symbol.name
+                                && index.file(file).language.is_by_name()
                     };
-                    let block =
-                        if symbol.kind == Kind::Method { sym.sibling(symbol.parent) } else { sym };
-                    let owner = if index.symbol(block).kind == Kind::Impl {
-                        type_of(index.symbol(block).value)
-                    } else {
-                        Some(index.node_around(block))
-                    };
-                    let inherit = |from, to| {
+                    found.extend(owner.filter(constructs).map(|from| {
                         Finding::Edge(Edge {
                             from,
                             line: symbol.line,
-                            to,
-                            relation: Relation::Inherit,
+                            to: sym,
+                            relation: Relation::Reference,
                             is_guess: false,
                         })
-                    };
+                    }));
                     found.extend(
-                        symbol
-                            .bases
-                            .iter()
-                            .filter_map(|base| Some(inherit(owner?, type_of(*base)?))),
+                        resolver.overridden(sym).into_iter().map(|base| inherit(sym, base)),
                     );
-                    if symbol.kind == Kind::Method {
-                        found.extend(owner.map(|owner| Finding::Owner(sym, owner)));
-                        let constructs = |owner: &Sym| {
-                            CONSTRUCTORS.contains(&symbol.text.as_str())
-                                || index.symbol(*owner).name == symbol.name
-                                    && index.file(file).language.is_by_name()
-                        };
-                        found.extend(owner.filter(constructs).map(|from| {
-                            Finding::Edge(Edge {
-                                from,
-                                line: symbol.line,
-                                to: sym,
-                                relation: Relation::Reference,
-                                is_guess: false,
-                            })
-                        }));
-                        found.extend(
-                            resolver.overridden(sym).into_iter().map(|base| inherit(sym, base)),
-                        );
-                    }
                 }
-            });
+            }
+        });
         let mut graph = Self {
             index,
+            files: files.to_vec(),
             inner: DiGraph::new(),
             nodes: Default::default(),
             loose: Default::default(),
             owners: Default::default(),
         };
-        for (sym, _) in index
-            .files()
-            .flat_map(|file| index.symbols(file))
+        for (sym, _) in files
+            .iter()
+            .flat_map(|file| index.symbols(*file))
             .filter(|(_, symbol)| is_node(symbol.kind))
         {
             graph.nodes.insert(sym, graph.inner.add_node(sym));

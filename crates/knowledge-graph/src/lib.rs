@@ -7,6 +7,7 @@
 
 mod clusters;
 mod cycles;
+mod dangling;
 mod edges;
 mod export;
 mod graph;
@@ -16,10 +17,12 @@ mod query;
 mod report;
 mod resolve;
 mod unreachable;
+mod wiring;
 
+pub use dangling::Removal;
 pub use edges::Relation;
 pub use export::Format;
-pub use index::{Index, IndexError, Summary};
+pub use index::{Index, IndexError, Overrides, Summary, on_workers};
 pub use query::{Query, QueryError};
 pub use report::{Answer, CallEdge, Entry, Site};
 

@@ -2,16 +2,24 @@
 
 use petgraph::Direction;
 use rustc_hash::{FxHashMap, FxHashSet};
-use savant_code_map::{Flags, Kind, Name, folder_of};
+use savant_code_map::{Expr, Flags, Kind, Name, folder_of};
 
 use crate::graph::Graph;
 use crate::resolve::{Value, Want};
-use crate::{Relation, Sym};
+use crate::{Index, Relation, Sym};
 
 impl Graph<'_> {
     /// Functions and types, tests aside, that no entry point or public surface can lead to. In doubt,
     /// as with a method whose name is called on something unknown, code counts as reached.
     pub fn unreachable(&self) -> Vec<Sym> {
+        let index = self.index;
+        let roots =
+            index.files().filter(|file| index.language(*file).is_surface(index.path(*file), index));
+        self.unreachable_from(&index.surface(&roots.collect::<Vec<_>>()))
+    }
+
+    /// The same, given what counts as the public surface.
+    pub fn unreachable_from(&self, surface: &[Sym]) -> Vec<Sym> {
         let (index, mut members, mut by_name) = (
             self.index,
             FxHashMap::<Sym, Vec<Sym>>::default(),
@@ -26,7 +34,6 @@ impl Graph<'_> {
             .filter(is_product)
             .for_each(|sym| by_name.entry(index.symbol(*sym).name).or_default().push(*sym));
 
-        let surface = self.surface();
         let offered = surface
             .iter()
             .flat_map(|owner| members.get(owner))
@@ -43,7 +50,7 @@ impl Graph<'_> {
             .inner
             .node_weights()
             .filter(is_entry)
-            .chain(&surface)
+            .chain(surface)
             .chain(offered)
             .filter(is_product)
             .copied()
@@ -99,7 +106,7 @@ impl Graph<'_> {
     /// The files of modules that are built only for tests or for another platform.
     fn switched_off(&self) -> Vec<u32> {
         let index = self.index;
-        index.resolving(&index.files().collect::<Vec<_>>(), |resolver, file, files| {
+        index.resolving(&self.files, |resolver, file, files| {
             for (_, module) in index.symbols(file).filter(|(_, symbol)| {
                 symbol.kind == Kind::Module && symbol.flags.has(Flags::SECONDARY)
             }) {
@@ -127,16 +134,15 @@ impl Graph<'_> {
             || self.index.symbol(block).bases.len() > own_bases
             || may_be_dispatched
     }
+}
 
-    /// What programs outside the project can name.
-    fn surface(&self) -> Vec<Sym> {
-        let index = self.index;
-        let roots: Vec<u32> = index
-            .files()
-            .filter(|file| index.file(*file).language.is_surface(index.path(*file), index))
-            .collect();
-        index.resolving(&roots, |resolver, file, offered| {
-            let (mut scopes, mut seen) = (vec![Sym::top(file)], FxHashSet::default());
+impl Index {
+    /// What programs outside the project can name, starting from the files `roots`.
+    pub(crate) fn surface(&self, roots: &[u32]) -> Vec<Sym> {
+        let index = self;
+        index.resolving(roots, |resolver, file, offered| {
+            let (mut scopes, mut seen, before) =
+                (vec![Sym::top(file)], FxHashSet::default(), offered.len());
             while let Some(scope) = scopes.pop() {
                 let own = index.symbols(scope.file).skip(1).filter(|(_, symbol)| {
                     symbol.parent == scope.symbol && symbol.flags.has(Flags::PUBLIC)
@@ -145,8 +151,19 @@ impl Graph<'_> {
                     match symbol.kind {
                         Kind::Module if symbol.value == 0 => scopes.push(sym),
                         Kind::Module | Kind::Import | Kind::Glob => {
-                            for want in [Want::Type, Want::Callable] {
-                                match resolver.meaning(sym.file, symbol.value, want) {
+                            // CommonJS offers the members of an object.
+                            let values =
+                                match &index.file(sym.file).facts.exprs[symbol.value as usize] {
+                                    Expr::Object(members) => {
+                                        members.iter().map(|(_, value)| *value).collect()
+                                    }
+                                    _ => vec![symbol.value],
+                                };
+                            for (value, want) in values
+                                .into_iter()
+                                .flat_map(|value| [(value, Want::Type), (value, Want::Callable)])
+                            {
+                                match resolver.meaning(sym.file, value, want) {
                                     Value::Scope(inner) => scopes.push(inner),
                                     named => offered.extend(resolver.definition(&named)),
                                 }
@@ -156,6 +173,14 @@ impl Graph<'_> {
                     }
                 }
             }
+            // Whoever can call a function can use the methods of what it gives.
+            let functions =
+                offered[before..].iter().filter(|sym| index.symbol(**sym).kind == Kind::Function);
+            let results: Vec<Value> =
+                functions.map(|sym| resolver.value(sym.file, index.symbol(*sym).value)).collect();
+            offered.extend(results.iter().flat_map(Value::options).filter_map(|result| {
+                if let Value::Instance(class, _) = result { Some(*class) } else { None }
+            }));
         })
     }
 }

@@ -57,6 +57,16 @@ impl Capture {
         Some(saved)
     }
 
+    /// What `take` would give with nothing left out, if all of that was saved.
+    pub fn whole(&self) -> Option<String> {
+        let bytes = match &self.saved {
+            None if self.dropped == 0 => [self.head.as_slice(), &self.tail].concat(),
+            Some(Saved { path, whole: true, .. }) => std::fs::read(path).ok()?,
+            _ => return None,
+        };
+        Some(settled(&String::from_utf8_lossy(&bytes)).into_owned())
+    }
+
     /// The output since the last call.
     pub fn take(&mut self) -> String {
         let Self { mut head, mut tail, mut dropped, saved, .. } =

@@ -17,6 +17,7 @@ mod guard;
 mod linux;
 mod process;
 mod scope;
+mod scratch;
 #[cfg(any(target_os = "macos", test))]
 mod seatbelt;
 mod supervisor;
@@ -35,6 +36,7 @@ use guard::Guard;
 use linux as platform;
 pub use process::{Ending, Process};
 use scope::{Hidden, Scope};
+pub use scratch::Scratch;
 #[cfg(target_os = "macos")]
 use seatbelt as platform;
 use supervisor::Launch;
@@ -79,19 +81,27 @@ pub struct Access {
 }
 
 /// A command to run.
-#[derive(Debug, Clone, Copy)]
+#[derive(Clone, Copy)]
 pub struct Job<'a> {
     pub line: &'a str,
     pub folder: &'a Path,
     /// Run it as CI would: any failing part of the line, a pipe's too, fails it.
     pub is_check: bool,
     pub access: &'a Access,
+    /// It stands in for the workspace, and nothing of the user's is writable but what `access` names.
+    pub scratch: Option<&'a Scratch>,
 }
 
 impl<'a> Job<'a> {
     pub fn new(line: &'a str, folder: &'a Path) -> Self {
         static NONE: OnceLock<Access> = OnceLock::new();
-        Self { line, folder, is_check: false, access: NONE.get_or_init(Access::default) }
+        Self {
+            line,
+            folder,
+            is_check: false,
+            access: NONE.get_or_init(Access::default),
+            scratch: None,
+        }
     }
 }
 
@@ -164,6 +174,10 @@ impl Sandbox {
         matches!(self.ready.get(), Some(Ok(ready)) if path.starts_with(&ready.private.root))
     }
 
+    pub fn scratch(&self) -> io::Result<Scratch> {
+        Scratch::new(&self.config, self.ready()?)
+    }
+
     /// Starts `job`. Call it inside a Tokio runtime.
     pub fn spawn(&self, job: Job) -> io::Result<Process> {
         let ready = self.ready()?;
@@ -178,7 +192,8 @@ impl Sandbox {
         let Some(confinement) = ready.confinement.clone() else {
             return Process::start(launch, &ready.private.output, String::new);
         };
-        let scope = Scope::new(&self.config, &ready.private, &ready.hidden, job.access);
+        let scope =
+            Scope::new(&self.config, &ready.private, &ready.hidden, job.access).within(job.scratch);
         let launch = confinement.confine(launch, &scope)?;
         let relays = forward::to_host(&confinement, job.access)?;
         let (watch, fetched) = (ready.guard.watch(), job.access.network);

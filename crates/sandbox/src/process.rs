@@ -101,6 +101,11 @@ impl Process {
     pub fn take_output(&self) -> String {
         lock(&self.shared).capture.take()
     }
+
+    /// All that [`Self::take_output`] has not taken yet, unless that was too much to keep.
+    pub fn whole_output(&self) -> Option<String> {
+        lock(&self.shared).capture.whole()
+    }
 }
 
 impl Drop for Process {

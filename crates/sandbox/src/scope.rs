@@ -5,7 +5,7 @@ use std::os::fd::{AsRawFd, OwnedFd};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
-use crate::{Access, Config, Private, caches};
+use crate::{Access, Config, Private, Scratch, caches};
 
 /// Past this many, hidden files are known by name alone, so that descriptors do not run out.
 const MAX_FOLLOWED: usize = 200;
@@ -17,6 +17,8 @@ pub(crate) struct Scope<'a> {
     /// Where writes are real.
     pub writable: Vec<PathBuf>,
     pub hidden: Vec<PathBuf>,
+    /// A mount to show in place of the workspace.
+    pub stand_in: Option<&'a Path>,
 }
 
 impl<'a> Scope<'a> {
@@ -37,7 +39,17 @@ impl<'a> Scope<'a> {
             writable.extend(caches::download_folders(&config.environment));
         }
         let hidden = hidden.paths().filter(|path| !access.visible.contains(path)).collect();
-        Self { config, private, access, writable, hidden }
+        Self { config, private, access, writable, hidden, stand_in: None }
+    }
+
+    pub fn within(mut self, scratch: Option<&'a Scratch>) -> Self {
+        if let Some(scratch) = scratch {
+            let Config { workspace, folders, .. } = self.config;
+            self.writable.retain(|path| !path.starts_with(workspace) && !folders.contains(path));
+            self.writable.extend(scratch.mount.is_none().then(|| scratch.folder.clone()));
+            self.stand_in = scratch.mount.as_deref();
+        }
+        self
     }
 
     pub fn is_writable(&self, path: &Path) -> bool {

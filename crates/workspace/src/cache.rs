@@ -12,7 +12,7 @@ use crate::content_hash;
 /// Reading fewer files or folders than this again costs less than writing a cache.
 pub(crate) const WORTH_SAVING: u64 = 300;
 
-pub(crate) struct Cache(PathBuf);
+pub struct Cache(PathBuf);
 
 impl Cache {
     /// `format` names what it holds about the folder `root`, and the version of its layout.

@@ -67,6 +67,19 @@ pub(crate) fn has_rebuildable_name(path: &Path) -> bool {
         || is(BUILD_ENDINGS, path.extension())
 }
 
+/// Whether a run of the checks makes it anew, and so must be able to write there.
+pub(crate) fn is_build_output(path: &Path) -> bool {
+    let is_named = |name: &str| {
+        name != "vendor"
+            && (BUILD_NAMES.contains(&name)
+                || name != "node_modules" && NAMES.contains(&name)
+                || name.starts_with(".vite"))
+    };
+    !path.join("pyvenv.cfg").exists()
+        && (path.join("CACHEDIR.TAG").exists()
+            || path.file_name().and_then(OsStr::to_str).is_some_and(is_named))
+}
+
 /// Whether an ignored file or folder is one that a build or an install would make again.
 pub fn is_rebuildable(path: &Path) -> bool {
     has_rebuildable_name(path) || is_marked_generated(path)

@@ -18,6 +18,7 @@ mod stamp;
 mod text_file;
 mod transaction;
 
+pub use cache::Cache;
 pub use edit::patch::Patch;
 pub use edit::{EditError, Edited, Editor, Excerpt, FileMemory};
 pub use generated::is_rebuildable;
@@ -25,9 +26,10 @@ pub use paths::{
     FileError, Location, Workspace, WorkspacePath, changed_at, created_at, expand, read_regular,
 };
 pub use repository::GitLayout;
-pub use secrets::{ExcludeError, Secrets, read_variables};
+pub use secrets::{ExcludeError, Secrets, has_secret_name, read_variables};
 pub use snapshot::{
-    CommitError, Content, Listed, Restoration, Snapshot, SnapshotError, Snapshots, Uncommitted,
+    CommitError, Content, Listed, PushedFile, Restoration, Snapshot, SnapshotError, Snapshots,
+    Uncommitted,
 };
 pub use text_file::TextFile;
 

@@ -331,7 +331,7 @@ fn kind(path: &Path) -> Option<&'static str> {
     }
 }
 
-pub(crate) fn has_secret_name(path: &Path) -> bool {
+pub fn has_secret_name(path: &Path) -> bool {
     kind(path).is_some()
 }
 

@@ -76,6 +76,11 @@ pub trait Language: Sync {
         false
     }
 
+    /// The file that may pick out, for a package, what this file offers.
+    fn front(&self, _path: &str) -> Option<String> {
+        None
+    }
+
     /// Whether programs outside the project can use what is public in this file.
     fn is_surface(&self, _path: &str, _: &dyn Project) -> bool {
         true

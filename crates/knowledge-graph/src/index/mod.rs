@@ -28,6 +28,11 @@ pub(crate) static WORKERS: LazyLock<rayon::ThreadPool> = LazyLock::new(|| {
     rayon::ThreadPoolBuilder::new().stack_size(32 << 20).build().expect("threads can be started")
 });
 
+/// Runs `work` on threads whose stacks are deep enough for any syntax tree.
+pub fn on_workers<T: Send>(work: impl FnOnce() -> T + Send) -> T {
+    WORKERS.install(work)
+}
+
 #[derive(Debug, thiserror::Error)]
 #[error("cannot index the project: {0}")]
 pub struct IndexError(#[from] SnapshotError);
@@ -54,9 +59,11 @@ pub struct Index {
     manifests: BTreeMap<String, OnceLock<Option<Arc<str>>>>,
     holders: Mutex<FxHashMap<Key, Arc<[u32]>>>,
     ambient: Mutex<FxHashMap<String, Ambient>>,
+    remembered: Mutex<FxHashMap<String, Arc<[String]>>>,
     summary: Summary,
 }
 
+pub type Overrides = BTreeMap<String, Option<Vec<u8>>>;
 type Ambient = Arc<[(Name, Module)]>;
 
 pub(crate) struct Loaded {
@@ -69,12 +76,22 @@ pub(crate) struct Loaded {
 impl Index {
     /// The index of the project at `root`, kept under Savant's `home`. Secrets are never read.
     pub fn open(root: &Path, home: &Path, secrets: Arc<Secrets>) -> Result<Self, IndexError> {
-        Self::open_checking(root, home, secrets, false)
+        Self::open_checking(root, home, secrets, false, Overrides::new())
     }
 
     /// Like [`Self::open`], but it also looks for damage in the parts that no query has needed.
     pub fn verify(root: &Path, home: &Path, secrets: Arc<Secrets>) -> Result<Self, IndexError> {
-        Self::open_checking(root, home, secrets, true)
+        Self::open_checking(root, home, secrets, true, Overrides::new())
+    }
+
+    /// Like [`Self::open`], as if each of these files had that content, or did not exist.
+    pub fn open_with(
+        root: &Path,
+        home: &Path,
+        secrets: Arc<Secrets>,
+        files: Overrides,
+    ) -> Result<Self, IndexError> {
+        Self::open_checking(root, home, secrets, false, files)
     }
 
     fn open_checking(
@@ -82,14 +99,26 @@ impl Index {
         home: &Path,
         secrets: Arc<Secrets>,
         thoroughly: bool,
+        overrides: Overrides,
     ) -> Result<Self, IndexError> {
         let is_manifest = |name: &str| {
             MANIFESTS.contains(&name) || name.starts_with("tsconfig") && name.ends_with(".json")
         };
-        let listed = Snapshots::open(root, home, secrets)?.list(
-            &|name| language_of(name).is_some() || is_manifest(name),
-            &format!("sources-{READER_FINGERPRINT}"),
-        )?;
+        let is_wanted = |name: &str| language_of(name).is_some() || is_manifest(name);
+        let mut listed = Snapshots::open(root, home, secrets)?
+            .list(&is_wanted, &format!("sources-{READER_FINGERPRINT}"))?;
+        if !overrides.is_empty() {
+            listed.retain(|file| !overrides.contains_key(&file.path));
+            let given = overrides.iter().filter(|(path, bytes)| {
+                bytes.is_some() && path.rsplit('/').next().is_some_and(is_wanted)
+            });
+            listed.extend(given.map(|(path, _)| Listed {
+                path: path.clone(),
+                stamp: None,
+                is_link: false,
+            }));
+            listed.sort_unstable_by(|a, b| a.path.cmp(&b.path));
+        }
         let (manifests, sources): (Vec<_>, Vec<_>) = listed
             .into_iter()
             .partition(|file| is_manifest(file.path.rsplit('/').next().unwrap_or_default()));
@@ -110,7 +139,14 @@ impl Index {
                 sources
                     .par_iter()
                     .with_max_len(1)
-                    .map(|file| refresh(root, file, &stored))
+                    .map(|file| {
+                        refresh(
+                            root,
+                            file,
+                            overrides.get(&file.path).and_then(Option::as_deref),
+                            &stored,
+                        )
+                    })
                     .collect()
             });
             summary.parsed = refreshed.iter().filter(|(_, was_parsed)| *was_parsed).count();
@@ -135,10 +171,17 @@ impl Index {
             manifests: manifests
                 .into_iter()
                 .filter(|file| !file.is_link)
-                .map(|file| (file.path, OnceLock::new()))
+                .map(|file| {
+                    let given = overrides.get(&file.path).and_then(Option::as_deref);
+                    (
+                        file.path,
+                        given.map_or_else(OnceLock::new, |bytes| Some(decode(bytes).into()).into()),
+                    )
+                })
                 .collect(),
             holders: Mutex::default(),
             ambient: Mutex::default(),
+            remembered: Mutex::default(),
             file,
             stored,
             summary,
@@ -159,6 +202,11 @@ impl Index {
 
     pub(crate) fn path(&self, file: u32) -> &str {
         &self.paths[file as usize]
+    }
+
+    /// It loads nothing.
+    pub(crate) fn language(&self, file: u32) -> &'static dyn Language {
+        language_of(self.path(file)).expect("only source files are indexed")
     }
 
     pub(crate) fn file(&self, file: u32) -> &Loaded {
@@ -182,11 +230,7 @@ impl Index {
                 .map(|(symbol, id)| (symbol.parent, symbol.name, id))
                 .collect();
             children.sort_unstable();
-            Loaded {
-                facts,
-                children,
-                language: language_of(path).expect("only source files are indexed"),
-            }
+            Loaded { facts, children, language: self.language(file) }
         })
     }
 
@@ -281,6 +325,11 @@ impl Project for Index {
             .filter(|path| path.ends_with(manifest) && path.rsplit('/').next() == Some(manifest))
             .map(|path| folder_of(path))
             .collect()
+    }
+
+    fn remembered(&self, key: &str, work_out: &dyn Fn() -> Vec<String>) -> Arc<[String]> {
+        let mut known = self.remembered.lock().unwrap_or_else(PoisonError::into_inner);
+        known.entry(key.into()).or_insert_with(|| work_out().into()).clone()
     }
 
     fn declares(&self, path: &str, module: Name) -> bool {

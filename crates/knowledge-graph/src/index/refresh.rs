@@ -12,6 +12,7 @@ use super::stored::{Record, Stored};
 pub(super) fn refresh(
     root: &Path,
     file: &Listed,
+    content: Option<&[u8]>,
     old: &Stored,
 ) -> ((Record, Vec<u8>, Vec<u8>), bool) {
     let known = old
@@ -37,6 +38,7 @@ pub(super) fn refresh(
     }
     let path = root.join(&file.path);
     let bytes = match path.metadata() {
+        _ if let Some(content) = content => Ok(content.to_vec()),
         _ if file.is_link => Err(Skip::Link),
         Ok(found) if found.len() > MAX_FILE_BYTES as u64 => Err(Skip::Huge),
         _ => read_regular(&path).map_err(|_| Skip::Unreadable),

@@ -36,11 +36,10 @@ impl Helper {
         format!("/proc/{}/ns/{kind}", self.0.id()).into()
     }
 
-    /// Whether the absolute `path` exists among its mounts.
-    pub fn sees(&self, path: &Path) -> bool {
+    /// The way from outside to the absolute `path` among its mounts.
+    pub fn way_to(&self, path: &Path) -> PathBuf {
         Path::new(&format!("/proc/{}/root", self.0.id()))
             .join(path.strip_prefix("/").unwrap_or(path))
-            .exists()
     }
 }
 

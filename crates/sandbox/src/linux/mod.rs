@@ -7,18 +7,20 @@ mod restrictions;
 mod view;
 
 use std::ffi::CString;
+use std::fs::File;
 use std::io;
 use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use mounts::Plan;
 use namespaces::Namespaces;
 use restrictions::Restrictions;
 use view::Stage;
 
 use crate::scope::Scope;
 use crate::supervisor::{Launch, step};
-use crate::{Backend, Config, Private};
+use crate::{Backend, Config, Private, Scratch};
 
 pub(crate) const BACKENDS: &[Backend] = &[Backend::Namespaces, Backend::Landlock];
 
@@ -49,6 +51,40 @@ impl Confinement {
             // The old layers stay in use if this fails, and at worst hide the new downloads.
             let _ = stage.renew_caches(namespaces);
         }
+    }
+
+    /// Turns `scratch` into a layer over `workspace`, if the kernel allows. What is written goes to
+    /// disk where that can hold a layer, since a build may write gigabytes, and else to memory.
+    pub fn make_layer(&self, scratch: &mut Scratch, workspace: &Path) {
+        let Some((namespaces, _)) = &self.0 else { return };
+        let mut attempt = |in_memory: bool| -> io::Result<()> {
+            let (mut plan, mut removal) = (Plan::default(), Plan::default());
+            let layer = scratch.storage().join(if in_memory { "copy/layer" } else { "layer" });
+            let (merged, holder) = (layer.join("merged"), scratch.storage().join("copy"));
+            if in_memory {
+                plan.mount(c"tmpfs", &holder, "mode=0700")?;
+            }
+            plan.try_overlay(workspace, &layer)?;
+            removal.unmount(if in_memory { &holder } else { &merged })?;
+            let helper = namespaces.mount(plan)?;
+            let open = |path: &Path| File::open(helper.way_to(path));
+            let opened = open(&merged).and_then(|files| Ok((files, open(&layer.join("upper"))?)));
+            let namespaces = namespaces.clone();
+            let unmount = move || drop(namespaces.mount(removal));
+            match opened {
+                Ok((files, written)) => {
+                    (scratch.files, scratch.written) = (files, Some(written));
+                    (scratch.folder, scratch.mount) = (workspace.to_owned(), Some(merged));
+                    scratch.unmount = Some(Box::new(unmount));
+                    Ok(())
+                }
+                Err(error) => {
+                    unmount();
+                    Err(error)
+                }
+            }
+        };
+        let _ = attempt(false).or_else(|_| attempt(true));
     }
 
     /// A TCP socket that belongs to the sandbox's network.

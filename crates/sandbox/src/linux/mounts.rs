@@ -40,6 +40,7 @@ enum Action {
     /// The same, unless the target has gone.
     Cover(usize),
     ReadOnly,
+    Unmount,
 }
 
 #[derive(Default)]
@@ -85,8 +86,11 @@ impl Plan {
         let escape =
             |path: &Path| path.display().to_string().replace('\\', r"\\").replace(',', r"\,");
         // The lower folder is given as the working directory, so that its name needs no escaping.
-        let options =
-            format!("lowerdir=.,upperdir={},workdir={},userxattr", escape(&upper), escape(&work));
+        let options = format!(
+            "lowerdir=.,upperdir={},workdir={},userxattr,volatile",
+            escape(&upper),
+            escape(&work)
+        );
         self.add(
             &merged,
             Action::TryOverlay { lower: c_path(lower)?, options: CString::new(options)? },
@@ -117,6 +121,10 @@ impl Plan {
     /// The mount at `path` and all below it.
     pub fn read_only(&mut self, path: &Path) -> io::Result<()> {
         self.add(path, Action::ReadOnly)
+    }
+
+    pub fn unmount(&mut self, path: &Path) -> io::Result<()> {
+        self.add(path, Action::Unmount)
     }
 
     pub fn apply(&mut self) -> io::Result<()> {
@@ -157,6 +165,7 @@ impl Plan {
                     }
                 }
                 Action::ReadOnly => make_read_only(CWD, target),
+                Action::Unmount => mount::unmount(target, mount::UnmountFlags::DETACH),
             };
             step(&[b"mounting ", target.to_bytes()], result)?;
         }

@@ -142,6 +142,9 @@ impl Stage {
                 .map(|path| in_place(path, Bind::ReadOnlyTree)),
         );
         binds.extend(scope.writable.iter().map(|path| in_place(path, Bind::Tree)));
+        binds.extend(
+            scope.stand_in.map(|mount| (mount.to_owned(), config.workspace.clone(), Bind::Tree)),
+        );
         // What lies deeper goes on later; of two for one place, the later above wins.
         binds.reverse();
         binds.sort_by(|a, b| a.1.cmp(&b.1));
@@ -206,7 +209,7 @@ fn plan_exclusions(
 
 impl Layer {
     fn is_mounted(&self, helper: &Helper) -> bool {
-        helper.sees(&self.folder.join("merged"))
+        helper.way_to(&self.folder.join("merged")).exists()
     }
 }
 

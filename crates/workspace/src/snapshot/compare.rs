@@ -77,25 +77,38 @@ pub(super) fn adopt(objects: &Objects, folders: [Option<Id>; 2]) -> Result<(), S
     Ok(())
 }
 
-/// `folder` with `entry` at `path`, or with nothing there.
-pub(super) fn with_entry(
+/// `folder` with each entry at its path, or with nothing there. The paths are sorted.
+pub(super) fn with_entries(
     objects: &Objects,
     folder: Option<Id>,
-    path: &[u8],
-    entry: Option<Entry>,
+    entries: &[(&[u8], Option<Entry>)],
 ) -> Result<Id, SnapshotError> {
+    fn split(path: &[u8]) -> (&[u8], Option<&[u8]>) {
+        let mut parts = path.splitn(2, |byte| *byte == b'/');
+        (parts.next().unwrap_or_default(), parts.next())
+    }
     let mut tree = folder.map_or(Ok(Tree::new()), |id| objects.read_tree(id))?;
-    let mut parts = path.splitn(2, |byte| *byte == b'/');
-    let (name, inner) = (parts.next().unwrap_or_default(), parts.next());
-    let entry = match inner {
-        None => entry,
-        Some(inner) => {
-            let id = with_entry(objects, as_folder(tree.get(name).copied()), inner, entry)?;
-            (id != objects.write_tree(std::iter::empty())?).then_some(Entry { mode: FOLDER, id })
-        }
-    };
-    tree.remove(name);
-    tree.extend(entry.map(|entry| (name.to_vec(), entry)));
+    let same_folder = |a: &(&[u8], _), b: &(&[u8], _)| matches!((split(a.0), split(b.0)), ((a, Some(_)), (b, Some(_))) if a == b);
+    for group in entries.chunk_by(same_folder) {
+        let (name, inner) = split(group[0].0);
+        let old = tree.remove(name);
+        // Removing a file must spare a folder of the same name, and the other way round.
+        let entry = match inner {
+            None => group[0].1.or(old.filter(|old| old.mode == FOLDER)),
+            Some(_) => {
+                let inner: Vec<_> =
+                    group.iter().map(|(path, entry)| (&path[name.len() + 1..], *entry)).collect();
+                let id = with_entries(objects, as_folder(old), &inner)?;
+                let is_empty = id == objects.write_tree(std::iter::empty())?;
+                if is_empty {
+                    old.filter(|old| old.mode != FOLDER)
+                } else {
+                    Some(Entry { mode: FOLDER, id })
+                }
+            }
+        };
+        tree.extend(entry.map(|entry| (name.to_vec(), entry)));
+    }
     objects.write_tree(tree.iter().map(|(name, entry)| (name.as_slice(), *entry)))
 }
 

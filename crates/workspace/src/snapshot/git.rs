@@ -24,7 +24,7 @@ pub struct Uncommitted {
 }
 
 impl Snapshots {
-    fn repository(&self) -> Option<Repository> {
+    pub(super) fn repository(&self) -> Option<Repository> {
         self.checkout.as_ref()?.open().ok()
     }
 

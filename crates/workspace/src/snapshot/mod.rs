@@ -6,11 +6,14 @@
 mod commit;
 mod compare;
 mod git;
+mod lay_out;
 mod objects;
 mod restore;
+mod revision;
 mod rules;
 mod scan;
 
+use std::collections::BTreeMap;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -28,6 +31,7 @@ pub use {
     commit::CommitError,
     git::Uncommitted,
     restore::{Content, Restoration},
+    revision::PushedFile,
 };
 
 #[derive(Debug, thiserror::Error)]
@@ -46,6 +50,12 @@ pub enum SnapshotError {
     Gone,
     #[error("{0} has changed since the preview, so nothing was changed")]
     Overtaken(String),
+    #[error("this folder is in no git repository, so there is no revision to compare with")]
+    NoRepository,
+    #[error("git knows no revision `{0}` here; in a shallow clone, fetch it first")]
+    NoRevision(String),
+    #[error("{0} has a merge conflict; resolve it and stage the result")]
+    Conflict(String),
 }
 
 impl From<git2::Error> for SnapshotError {
@@ -146,6 +156,15 @@ impl Snapshots {
         self.objects.read_blob(self.entry(tree, path.as_bytes())?.id)
     }
 
+    /// The hash of what a snapshot has at `path`.
+    pub fn id_of(&self, tree: &TreeId, path: &str) -> Option<String> {
+        self.entry(tree, path.as_bytes()).map(|entry| entry.id.to_string())
+    }
+
+    pub fn secrets(&self) -> Arc<Secrets> {
+        self.secrets.clone()
+    }
+
     fn entry(&self, tree: &TreeId, path: &[u8]) -> Option<Entry> {
         let top = Entry { mode: objects::FOLDER, id: tree.try_into().ok()? };
         path.split(|byte| *byte == b'/').try_fold(top, |folder, name| {
@@ -179,8 +198,48 @@ impl Snapshots {
         other: &TreeId,
     ) -> Result<TreeId, SnapshotError> {
         let entry = self.entry(other, bytes_of(path)).filter(|entry| entry.mode != objects::FOLDER);
-        Ok(compare::with_entry(&self.objects, Some(tree.try_into()?), bytes_of(path), entry)?
-            .into())
+        Ok(compare::with_entries(
+            &self.objects,
+            Some(tree.try_into()?),
+            &[(bytes_of(path), entry)],
+        )?
+        .into())
+    }
+
+    /// `tree` with these bytes in each file, or without the file. One that is new to it gets the
+    /// mode that it has in `other`.
+    pub fn with_files(
+        &self,
+        tree: &TreeId,
+        files: &BTreeMap<&str, Option<Vec<u8>>>,
+        other: &TreeId,
+    ) -> Result<TreeId, SnapshotError> {
+        let mut entries = Vec::new();
+        for (path, bytes) in files.iter().map(|(path, bytes)| (path.as_bytes(), bytes.as_deref())) {
+            let known = [tree, other].into_iter().filter_map(|tree| self.entry(tree, path));
+            let mode = known.map(|entry| entry.mode).find(|mode| *mode != objects::FOLDER);
+            let entry = bytes.map(|bytes| Entry {
+                mode: mode.unwrap_or(objects::file_mode(0o644)),
+                id: blob_id(bytes),
+            });
+            if let Some((bytes, _)) =
+                bytes.zip(entry).filter(|(_, entry)| !self.objects.has_already(entry.id))
+            {
+                self.objects.write_blob(bytes)?;
+            }
+            entries.push((path, entry));
+        }
+        Ok(compare::with_entries(&self.objects, Some(tree.try_into()?), &entries)?.into())
+    }
+
+    /// The path of each file in a snapshot.
+    pub fn paths(&self, tree: &TreeId) -> Result<Vec<String>, SnapshotError> {
+        let files = compare::differing(
+            &self.objects,
+            self.objects.write_tree(std::iter::empty())?,
+            tree.try_into()?,
+        )?;
+        Ok(files.iter().map(|(path, _)| String::from_utf8_lossy(path).into_owned()).collect())
     }
 
     /// `tree` with `content` at `path`, or with nothing there.
@@ -193,8 +252,12 @@ impl Snapshots {
         content.iter().try_for_each(|content| self.objects.write_blob(&content.bytes))?;
         let entry =
             content.map(|content| Entry { mode: content.mode, id: blob_id(&content.bytes) });
-        Ok(compare::with_entry(&self.objects, Some(tree.try_into()?), bytes_of(path), entry)?
-            .into())
+        Ok(compare::with_entries(
+            &self.objects,
+            Some(tree.try_into()?),
+            &[(bytes_of(path), entry)],
+        )?
+        .into())
     }
 
     /// The file at `path` as it is now, even if it is ignored.

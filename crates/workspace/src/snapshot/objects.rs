@@ -14,6 +14,7 @@ use super::SnapshotError;
 pub(super) const FOLDER: u32 = 0o040000;
 const FILE: u32 = 0o100000;
 pub(super) const LINK: u32 = 0o120000;
+pub(super) const SUBMODULE: u32 = 0o160000;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Id([u8; 20]);
@@ -153,6 +154,10 @@ impl Objects {
     /// `None` if the content was not kept.
     pub fn read_blob(&self, id: Id) -> Option<Vec<u8>> {
         self.all.read(id.oid()).ok().map(|object| object.data().to_vec())
+    }
+
+    pub fn size(&self, id: Id) -> Option<u64> {
+        self.all.read_header(id.oid()).ok().map(|(size, _)| size as u64)
     }
 
     pub fn read_tree(&self, id: Id) -> Result<Tree, SnapshotError> {

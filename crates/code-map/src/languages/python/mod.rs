@@ -63,6 +63,10 @@ impl Language for Python {
         module(&join(folder, children.find(|child| Name::of(child) == name)?), project)
     }
 
+    fn front(&self, path: &str) -> Option<String> {
+        (!path.ends_with(INIT)).then(|| join(folder_of(path), INIT))
+    }
+
     fn is_surface(&self, path: &str, project: &dyn Project) -> bool {
         let is_private =
             path.split('/').any(|part| part.starts_with('_') && !part.starts_with("__"));

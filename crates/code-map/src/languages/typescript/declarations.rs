@@ -101,7 +101,8 @@ pub(super) fn member(node: Node, name: Node, flags: Flags, b: &mut Builder) -> S
             Kind::Method,
             flags.with(
                 Flags::IMPLICIT,
-                name.text() == "constructor" || name.text().starts_with('['),
+                ["constructor", "then", "toJSON", "toString", "valueOf"].contains(&name.text())
+                    || name.text().starts_with('['),
             ),
             b,
         );

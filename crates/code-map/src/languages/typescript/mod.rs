@@ -79,11 +79,17 @@ impl Language for TypeScript {
     }
 
     fn is_surface(&self, path: &str, project: &dyn Project) -> bool {
-        let package = folders_above(path)
-            .find_map(|folder| Some((folder, json(&join(folder, PACKAGE), project)?)));
-        let entries =
-            package.iter().flat_map(|(folder, manifest)| entries(folder, manifest, None, project));
-        let entries: Vec<_> = entries.collect();
+        let folder =
+            folders_above(path).find(|folder| project.manifest(&join(folder, PACKAGE)).is_some());
+        let Some((folder, manifest)) = folder.map(|folder| (folder, join(folder, PACKAGE))) else {
+            return true;
+        };
+        let entries = project.remembered(&manifest, &|| {
+            json(&manifest, project)
+                .iter()
+                .flat_map(|manifest| entries(folder, manifest, None, project))
+                .collect()
+        });
         // With no entry to go by, as in an application that a framework starts, any export may be one.
         entries.is_empty() || entries.iter().any(|entry| entry == path)
     }

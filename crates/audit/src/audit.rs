@@ -1,0 +1,174 @@
+//! One audit from start to verdict: read the change, run the checks, experiment, judge.
+
+use std::cmp::Reverse;
+use std::collections::HashSet;
+use std::time::Duration;
+
+use savant_common::text::{count, headline, some_of};
+use savant_common::{CheckKind, Event, Finding, Outcome, Severity};
+
+use crate::change::Change;
+use crate::experiments::lab::{Lab, Manner};
+use crate::experiments::{Inquiry, registry};
+use crate::rule::Rule;
+use crate::suite::Comparison;
+use crate::{Bench, Check, Observed, Subject, Trial, judge, reading};
+
+#[derive(Debug, thiserror::Error)]
+pub enum AuditError {
+    #[error("Interrupted.")]
+    Interrupted,
+    #[error("cannot prepare a run of the checks: {0}")]
+    Scratch(std::io::Error),
+    #[error(transparent)]
+    Snapshot(#[from] savant_workspace::SnapshotError),
+    #[error(transparent)]
+    Index(#[from] savant_knowledge_graph::IndexError),
+}
+
+/// What the operator asks of an audit.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Plan<'a> {
+    pub checks: &'a [Check],
+    /// Tests that must pass, even if they failed before.
+    pub targets: &'a [String],
+    /// The ids of findings that do not count.
+    pub accepted: &'a [String],
+    pub mutation_budget: Duration,
+    /// Run each experiment, with or without cause.
+    pub is_thorough: bool,
+    /// Do without the evidence of earlier audits.
+    pub is_fresh: bool,
+    /// New dependencies may be looked up.
+    pub is_online: bool,
+    /// The change is a model's answer to a task.
+    pub is_turn: bool,
+    /// Files that the caller has seen the checks change each time that they run.
+    pub unsettled: &'a [String],
+}
+
+/// Judges the change by reading alone. `bench` is for looking up new dependencies.
+pub async fn read(
+    subject: &Subject<'_>,
+    plan: &Plan<'_>,
+    bench: Bench<'_>,
+) -> Result<Outcome, AuditError> {
+    let change = Change::between(subject.snapshots, &subject.base, &subject.tree)?;
+    let mut findings = reading::read(subject, &change, &Comparison::new(&change))?;
+    findings.extend(registry::look_up(&change, plan.is_online.then_some(bench)).await?);
+    Ok(conclude(
+        subject,
+        plan,
+        findings,
+        Observed { changed: !change.files.is_empty(), is_static: true, ..Observed::default() },
+    ))
+}
+
+/// The whole audit. `trials` are the runs of the plan's checks on the new tree, if the caller has
+/// made them. Otherwise they are made in a scratch copy, as all experiments are.
+pub async fn audit(
+    subject: &Subject<'_>,
+    plan: &Plan<'_>,
+    bench: Bench<'_>,
+    trials: Option<Vec<Trial>>,
+    tell: &mut (dyn FnMut(Event) + Send),
+) -> Result<Outcome, AuditError> {
+    let change = Change::between(subject.snapshots, &subject.base, &subject.tree)?;
+    let tests = Comparison::new(&change);
+    let mut findings = reading::read(subject, &change, &tests)?;
+    findings.extend(registry::look_up(&change, plan.is_online.then_some(bench)).await?);
+    findings.extend(edits("The checks change", plan.unsettled));
+    let mut lab = Lab::new(subject, bench, plan.is_fresh, tell);
+    let trials = match trials {
+        Some(trials) => {
+            trials
+                .iter()
+                .filter(|_| plan.unsettled.is_empty())
+                .for_each(|trial| lab.remember(trial, Manner::Once));
+            trials
+        }
+        None => run_checks(&mut lab, plan.checks, &mut findings).await?,
+    };
+    let mut inquiry = Inquiry::new(lab, plan, &change, &tests, findings);
+    let experiments = inquiry.pursue(&trials).await?;
+    let evidence: Vec<_> = trials.into_iter().map(|trial| trial.evidence).collect();
+    let observed = Observed {
+        changed: true,
+        tree: Some(&subject.tree),
+        evidence: &evidence,
+        cleared: &inquiry.cleared,
+        ..Observed::default()
+    };
+    let outcome = conclude(subject, plan, std::mem::take(&mut inquiry.findings), observed);
+    Ok(Outcome { evidence, experiments, ..outcome })
+}
+
+async fn run_checks(
+    lab: &mut Lab<'_>,
+    checks: &[Check],
+    findings: &mut Vec<Finding>,
+) -> Result<Vec<Trial>, AuditError> {
+    let mut trials = Vec::new();
+    for check in checks {
+        let start = Event::CheckStarted { kind: check.kind, command: check.command.clone() };
+        let trial = lab.run(check, &lab.subject.tree, Manner::UntilPassed, start).await?;
+        (lab.tell)(Event::CheckFinished(trial.evidence.clone()));
+        findings.extend(
+            edits(&format!("`{}` changes", headline(&check.command, 80)), &lab.altered)
+                .filter(|_| !trial.evidence.reused),
+        );
+        let nothing_was_built = check.kind == CheckKind::Build && trial.evidence.is_failure();
+        trials.push(trial);
+        if nothing_was_built {
+            break;
+        }
+    }
+    Ok(trials)
+}
+
+fn edits(who: &str, files: &[String]) -> Option<Finding> {
+    let evidence = format!("{who} {}, so no run is of the final files.", some_of(files, 5));
+    Some(Rule::CheckEditsFiles.at(files.first()?, 1, &files.concat(), evidence))
+}
+
+fn conclude(subject: &Subject, plan: &Plan, mut all: Vec<Finding>, observed: Observed) -> Outcome {
+    let mut seen = HashSet::new();
+    all.sort_by_key(|finding| (Reverse(finding.severity), finding.file.clone(), finding.line));
+    all.retain(|finding| {
+        seen.insert((
+            finding.rule.clone(),
+            finding.file.clone(),
+            finding.line,
+            finding.evidence.clone(),
+        ))
+    });
+    all.iter_mut()
+        .filter(|finding| is_acceptable(finding))
+        .for_each(|finding| finding.accepted = plan.accepted.contains(&finding.id));
+    let (findings, notes): (Vec<_>, Vec<_>) = all
+        .into_iter()
+        .partition(|finding| finding.severity != Severity::Note && !finding.accepted);
+    let (verdict, mut reason) = judge(Observed { findings: &findings, ..observed });
+    let accepted = notes.iter().filter(|note| note.accepted).count();
+    reason
+        .extend((accepted > 0).then(|| {
+            format!(" That leaves out {} that you accepted.", count(accepted, "finding"))
+        }));
+    Outcome {
+        base: Some(subject.base.clone()),
+        tree: Some(subject.tree.clone()),
+        findings,
+        notes,
+        ..Outcome::new(verdict, reason)
+    }
+}
+
+/// Whether a finding is of something that failed before the change too.
+pub fn is_old_failure(finding: &Finding) -> bool {
+    Rule::OldFailure.made(finding)
+}
+
+/// Accepting that a test newly fails would not make its check pass.
+pub fn is_acceptable(finding: &Finding) -> bool {
+    !Rule::TestFails.made(finding) && !Rule::TargetMissing.made(finding)
+}

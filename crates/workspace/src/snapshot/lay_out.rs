@@ -1,0 +1,142 @@
+//! Writes a snapshot's files into a scratch folder, and sees what a command did to them there.
+//!
+//! Commands run in that folder, so no link in it is followed out of it.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use cap_std::fs::{Dir, OpenOptions, OpenOptionsExt};
+use savant_common::TreeId;
+
+use super::objects::{FOLDER, Id, LINK, blob_id};
+use super::{SnapshotError, Snapshots, bytes_of, compare, path_of};
+use crate::generated::is_build_output;
+
+impl Snapshots {
+    /// Turns the files of `from`, which `folder` holds, into those of `to`. Those in `altered` are
+    /// written even if they are the same in both.
+    pub fn lay_out(
+        &self,
+        folder: &File,
+        [from, to]: [&TreeId; 2],
+        altered: &[String],
+    ) -> Result<(), SnapshotError> {
+        let folder = open(folder)?;
+        let mut paths = self.differing(from, to)?;
+        paths.extend(altered.iter().map(PathBuf::from));
+        for path in paths.iter().rev() {
+            let _ = folder.remove_file(path).or_else(|_| folder.remove_dir_all(path));
+            // An empty folder can still be imported, as a package with nothing in it.
+            let above = path.ancestors().skip(1).filter(|above| !self.holds(to, above));
+            above.for_each(|above| drop(folder.remove_dir(above)));
+        }
+        paths
+            .iter()
+            .try_for_each(|path| self.write_out(&folder, to, path).map_err(SnapshotError::at(path)))
+    }
+
+    fn write_out(&self, folder: &Dir, tree: &TreeId, path: &Path) -> io::Result<()> {
+        let Some(entry) = self.entry(tree, bytes_of(path)).filter(|entry| entry.mode != FOLDER)
+        else {
+            return Ok(());
+        };
+        folder.create_dir_all(
+            path.parent().filter(|parent| *parent != "").unwrap_or(Path::new(".")),
+        )?;
+        let _ = folder.remove_file(path);
+        match self.objects.read_blob(entry.id) {
+            Some(target) if entry.mode == LINK => folder.symlink_contents(path_of(&target), path),
+            Some(bytes) => {
+                let mut options = OpenOptions::new();
+                folder
+                    .open_with(path, options.write(true).create_new(true).mode(entry.mode & 0o777))?
+                    .write_all(&bytes)
+            }
+            // It was too large to keep.
+            None => folder.symlink_contents(self.root.join(path), path),
+        }
+    }
+
+    /// Fills an empty `folder` with `tree`, and with links to what the workspace has besides, such
+    /// as installed dependencies. The workspace's own files are `current`.
+    pub fn copy_out(
+        &self,
+        folder: &File,
+        tree: &TreeId,
+        current: &TreeId,
+    ) -> Result<(), SnapshotError> {
+        let empty = self.objects.write_tree(std::iter::empty())?.into();
+        self.lay_out(folder, [&empty, tree], &[])?;
+        let (copy, mut pending) = (open(folder)?, vec![PathBuf::new()]);
+        while let Some(inner) = pending.pop() {
+            for entry in std::fs::read_dir(self.root.join(&inner)).into_iter().flatten().flatten() {
+                let (path, is_folder) = (
+                    inner.join(entry.file_name()),
+                    entry.file_type().is_ok_and(|kind| kind.is_dir()),
+                );
+                if self.holds(tree, &path) || self.holds(current, &path) {
+                    pending.extend((is_folder && self.holds(tree, &path)).then_some(path));
+                } else if is_folder
+                    && path.ends_with("node_modules")
+                    && copy.create_dir(&path).is_ok()
+                {
+                    // Tools keep their caches in it.
+                    pending.push(path);
+                } else if !is_build_output(&entry.path()) {
+                    copy.symlink_contents(entry.path(), &path).map_err(SnapshotError::at(&path))?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The files of `tree` that `folder` has with other content. If it `is_layer`, it holds only
+    /// what was written to it.
+    pub fn altered(
+        &self,
+        folder: &File,
+        tree: &TreeId,
+        is_layer: bool,
+    ) -> Result<Vec<String>, SnapshotError> {
+        let (top, mut altered) = (open(folder)?, Vec::new());
+        let mut pending = vec![(PathBuf::new(), Id::try_from(tree)?)];
+        while let Some((inner, id)) = pending.pop() {
+            for (name, entry) in self.objects.read_tree(id)? {
+                let path = inner.join(path_of(&name));
+                match top.symlink_metadata(&path) {
+                    Err(_) if is_layer => {}
+                    Ok(found) if entry.mode == FOLDER && found.is_dir() => {
+                        pending.push((path, entry.id))
+                    }
+                    Ok(_) if entry.mode == LINK || !self.objects.has_already(entry.id) => {}
+                    Ok(found)
+                        if found.is_file()
+                            && Some(found.len()) == self.objects.size(entry.id)
+                            && top.read(&path).is_ok_and(|bytes| blob_id(&bytes) == entry.id) => {}
+                    _ if entry.mode == FOLDER => {
+                        let lost = compare::differing(
+                            &self.objects,
+                            self.objects.write_tree(std::iter::empty())?,
+                            entry.id,
+                        )?;
+                        altered.extend(
+                            lost.iter()
+                                .map(|(name, _)| path.join(path_of(name)).display().to_string()),
+                        );
+                    }
+                    _ => altered.push(path.display().to_string()),
+                }
+            }
+        }
+        altered.sort();
+        Ok(altered)
+    }
+}
+
+fn open(folder: &File) -> Result<Dir, SnapshotError> {
+    folder
+        .try_clone()
+        .map(Dir::from_std_file)
+        .map_err(SnapshotError::at(Path::new("the scratch copy")))
+}

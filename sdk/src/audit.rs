@@ -1,0 +1,193 @@
+//! The audit on its own, for a change that anyone made, and the operator's say on its findings.
+
+use std::path::Path;
+use std::time::Duration;
+
+use savant_audit::{Bench, Observed, Plan, Subject};
+use savant_common::redact::Redactor;
+use savant_common::{Event, Finding, Mode, Outcome};
+use savant_sandbox::Backend;
+use savant_workspace::{Cache, Snapshots};
+
+use crate::{CancellationToken, Error, Frontend, Operator, SavantClient, Task, settings};
+
+/// What to audit, and how far.
+#[derive(Debug, Clone, Default)]
+pub struct Audit {
+    /// A git revision; by default `HEAD`.
+    pub base: Option<String>,
+    /// Judge what is staged, not the files on disk.
+    pub staged: bool,
+    pub depth: Depth,
+    /// Tests that must pass, even if they failed before.
+    pub must_pass: Vec<String>,
+    /// Do without the evidence of earlier audits.
+    pub fresh: bool,
+    /// Look up new dependencies, even if the checks may not use the network.
+    pub online: bool,
+    /// Run the checks with no sandbox.
+    pub unsandboxed: bool,
+    pub cancel: CancellationToken,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Depth {
+    /// Only read the change.
+    Static,
+    /// Run the checks too, and the experiments for which the change gives cause.
+    #[default]
+    Usual,
+    /// Run every experiment.
+    Thorough,
+}
+
+impl SavantClient {
+    /// Judges a change with no model. Nothing in the project is written. `frontend` hears of each run.
+    pub async fn audit(
+        &self,
+        request: &Audit,
+        frontend: &mut dyn Frontend,
+    ) -> Result<Outcome, Error> {
+        let mut effective = self.effective_settings()?;
+        let task =
+            Task { mode: Some(Mode::Hybrid), unsandboxed: request.unsandboxed, ..Task::default() };
+        let bounds = self.bounds(&task, &mut effective)?;
+        let mut snapshots = Snapshots::open(&self.root, &self.home, bounds.secrets.clone())?;
+        let now = tracing::info_span!("snapshot").in_scope(|| snapshots.take())?;
+        let base = snapshots.revision(request.base.as_deref().unwrap_or("HEAD"), &now.tree)?;
+        // While git commits some paths alone, its hooks are given an index of their own.
+        let index = self
+            .environment
+            .get("GIT_INDEX_FILE")
+            .map(|path| self.folder.join(path))
+            .filter(|path| path.is_file());
+        let tree = if request.staged {
+            snapshots.staged(&now.tree, index.as_deref())?
+        } else {
+            now.tree.clone()
+        };
+        if base == tree && request.must_pass.is_empty() {
+            let (verdict, reason) = savant_audit::judge(Observed::default());
+            return Ok(Outcome {
+                base: Some(base),
+                tree: Some(tree),
+                ..Outcome::new(verdict, reason)
+            });
+        }
+        let (standards, limits) = (&effective.standards, effective.settings.limits);
+        let subject = Subject::new(
+            &snapshots,
+            &self.home,
+            [base.clone(), tree.clone()],
+            &now,
+            None,
+            standards.quality,
+        )?;
+        let is_static = request.depth == Depth::Static;
+        let checks =
+            savant_audit::checks(&self.root, standards.commands.as_ref(), &self.environment);
+        let plan = Plan {
+            checks: &checks,
+            targets: &request.must_pass,
+            accepted: &standards.accepted,
+            mutation_budget: Duration::from_secs(limits.mutation_seconds),
+            is_thorough: request.depth == Depth::Thorough,
+            is_fresh: request.fresh,
+            is_online: request.online || bounds.grants.network && !is_static,
+            ..Plan::default()
+        };
+        let mut access = bounds.grants.clone();
+        access.loopback = bounds.policy.shares_loopback();
+        let bench = Bench {
+            sandbox: &bounds.sandbox,
+            root: &self.root,
+            access: &access,
+            environment: &self.environment,
+            reports: &standards.test_reports,
+            limit: Duration::from_secs(limits.check_seconds),
+            cancel: &request.cancel,
+        };
+        let mut redactor = Redactor::default();
+        redactor.learn_variables(self.environment.iter().chain(&access.variables));
+        let mut outcome = if is_static {
+            savant_audit::read(&subject, &plan, bench).await?
+        } else {
+            if !request.unsandboxed
+                && !checks.is_empty()
+                && bounds.sandbox.backend() == Backend::None
+            {
+                return Err(Error::NoSandbox);
+            }
+            bounds.secrets.teach(&mut redactor);
+            let mut tell = |mut event: Event| {
+                redactor.redact_event(&mut event);
+                frontend.event(&event);
+            };
+            effective.notices.drain(..).for_each(|text| tell(Event::Notice { text }));
+            savant_audit::audit(&subject, &plan, bench, None, &mut tell).await?
+        };
+        outcome.changes = snapshots.changes(&base, &tree)?;
+        redactor.redact_outcome(&mut outcome);
+        self.keep_findings(&outcome.findings);
+        Ok(outcome)
+    }
+
+    /// What the last audit, turn or push in this project left for the operator to judge.
+    pub fn findings(&self) -> Vec<Finding> {
+        let json: String = last_findings(&self.home, &self.root).load().unwrap_or_default();
+        serde_json::from_str(&json).unwrap_or_default()
+    }
+
+    pub(crate) fn keep_findings(&self, findings: &[Finding]) {
+        if findings != self.findings() {
+            last_findings(&self.home, &self.root)
+                .save(&serde_json::to_string(findings).unwrap_or_default());
+        }
+    }
+
+    /// Those of [`Self::findings`] that have these ids, or with no ids all that can be accepted.
+    pub fn acceptable(&self, ids: &[String]) -> Result<Vec<Finding>, Error> {
+        let all = self.findings();
+        let find =
+            |id: &String| match all.iter().find(|finding| finding.id.eq_ignore_ascii_case(id)) {
+                Some(finding) if savant_audit::is_acceptable(finding) => Ok(finding.clone()),
+                Some(_) => Err(Error::NotAcceptable(id.clone())),
+                None => Err(Error::UnknownFinding(id.clone())),
+            };
+        if ids.is_empty() {
+            Ok(all.iter().filter(|finding| savant_audit::is_acceptable(finding)).cloned().collect())
+        } else {
+            ids.iter().map(find).collect()
+        }
+    }
+
+    /// From now on these do not count in this project, for as long as the code in question stays the same.
+    pub fn accept(&self, findings: &[Finding], _: &Operator) -> Result<(), Error> {
+        settings::decide(
+            &self.home,
+            &self.root,
+            "accepted",
+            &findings.iter().map(|finding| &finding.id).collect::<Vec<_>>(),
+            true,
+        )
+    }
+
+    /// Takes back the acceptance of these findings, or with no ids of all, and says how many there were.
+    pub fn unaccept(&self, ids: &[String]) -> Result<usize, Error> {
+        let mut accepted = self.effective_settings()?.standards.accepted;
+        accepted.retain(|id| ids.is_empty() || ids.contains(id));
+        settings::decide(&self.home, &self.root, "accepted", &accepted, false)
+            .map(|()| accepted.len())
+    }
+
+    /// The way from the top of the repository to the project, which reports for CI put before each path.
+    pub fn path_in_repository(&self) -> &Path {
+        let top =
+            self.root.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(&self.root);
+        self.root.strip_prefix(top).unwrap_or(&self.root)
+    }
+}
+
+fn last_findings(home: &Path, root: &Path) -> Cache {
+    Cache::new(home, "findings-1", root)
+}
