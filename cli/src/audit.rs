@@ -1,13 +1,13 @@
 //! `savant audit` and `savant attest`.
 
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Instant;
 
 use clap::ValueEnum;
 use savant_common::text::{count, decode};
-use savant_common::{Event, Outcome, Verdict};
+use savant_common::{Event, Outcome, Permissions, Rule, Verdict};
 use savant_sdk::{Depth, Frontend, Operator, ReceiptCheck, SavantClient};
 
 use crate::render::{self, BAD, GOOD, Transcript, ci, harmless, paint, verdict_style};
@@ -41,6 +41,9 @@ pub struct Scope {
     /// Run the checks unconfined, as in a container of your own
     #[arg(long)]
     no_sandbox: bool,
+    /// Allow 'expose: loopback', where the sandbox has no loopback of its own
+    #[arg(long, value_name = "RULE")]
+    allow: Vec<Rule>,
 }
 
 #[derive(clap::Args)]
@@ -104,13 +107,28 @@ impl Frontend for Progress {
 }
 
 impl Scope {
-    async fn judge(self, client: &SavantClient, is_shown: bool) -> Result<Outcome, Failure> {
+    async fn judge(
+        self,
+        client: &SavantClient,
+        is_shown: bool,
+        output: Option<&Path>,
+    ) -> Result<Outcome, Failure> {
         let depth = match (self.is_static, self.thorough) {
             (true, _) => Depth::Static,
             (_, true) => Depth::Thorough,
             _ => Depth::Usual,
         };
-        let Self { base, staged, must_pass, fresh, online, no_sandbox: unsandboxed, .. } = self;
+        let Self { base, staged, must_pass, fresh, online, no_sandbox: unsandboxed, allow, .. } =
+            self;
+        // Standard output may be going to a file in the project too.
+        let written = output
+            .unwrap_or(Path::new("/dev/stdout"))
+            .canonicalize()
+            .ok()
+            .filter(|path| path.is_file());
+        let leave_out = written
+            .map(|path| client.relative(&path.to_string_lossy()))
+            .filter(|path| !path.starts_with('/'));
         let request = savant_sdk::Audit {
             base,
             staged,
@@ -119,6 +137,8 @@ impl Scope {
             fresh,
             online,
             unsandboxed,
+            permissions: Permissions { allow, ..Permissions::default() },
+            leave_out,
             cancel: cancel_on_signals()?,
         };
         let mut progress = Progress(is_shown.then(Transcript::live));
@@ -149,7 +169,7 @@ pub async fn audit(args: Audit) -> Result<ExitCode, Failure> {
             Some(remote) => {
                 client.audit_push(remote, &decode(&read(io::stdin(), "standard input")?))?
             }
-            None => args.scope.judge(&client, format == Format::Text).await?,
+            None => args.scope.judge(&client, format == Format::Text, None).await?,
         };
         let prefix = if args.pre_push.is_some() {
             PathBuf::new()
@@ -188,7 +208,7 @@ pub async fn attest(args: Attest) -> Result<ExitCode, Failure> {
         )?;
         return Ok(show_receipt(&checked));
     }
-    let outcome = args.scope.judge(&client, args.output.is_some()).await?;
+    let outcome = args.scope.judge(&client, args.output.is_some(), args.output.as_deref()).await?;
     if outcome.verdict != Verdict::Interrupted {
         render::write_to(args.output.as_deref(), &client.attest(&outcome, &Operator::agreed())?)?;
     }

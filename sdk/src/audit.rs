@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use savant_audit::{Bench, Observed, Plan, Subject};
 use savant_common::redact::Redactor;
-use savant_common::{Event, Finding, Mode, Outcome};
+use savant_common::{Event, Finding, Mode, Outcome, Permissions};
 use savant_sandbox::Backend;
 use savant_workspace::{Cache, Snapshots};
 
@@ -27,6 +27,10 @@ pub struct Audit {
     pub online: bool,
     /// Run the checks with no sandbox.
     pub unsandboxed: bool,
+    /// Rules besides the settings'. Of these, only `expose: loopback` concerns the checks.
+    pub permissions: Permissions,
+    /// A file in the project that is no part of the change, such as a receipt for it.
+    pub leave_out: Option<String>,
     pub cancel: CancellationToken,
 }
 
@@ -49,8 +53,12 @@ impl SavantClient {
         frontend: &mut dyn Frontend,
     ) -> Result<Outcome, Error> {
         let mut effective = self.effective_settings()?;
-        let task =
-            Task { mode: Some(Mode::Hybrid), unsandboxed: request.unsandboxed, ..Task::default() };
+        let task = Task {
+            mode: Some(Mode::Hybrid),
+            unsandboxed: request.unsandboxed,
+            permissions: request.permissions.clone(),
+            ..Task::default()
+        };
         let bounds = self.bounds(&task, &mut effective)?;
         let mut snapshots = Snapshots::open(&self.root, &self.home, bounds.secrets.clone())?;
         let now = tracing::info_span!("snapshot").in_scope(|| snapshots.take())?;
@@ -66,6 +74,13 @@ impl SavantClient {
         } else {
             now.tree.clone()
         };
+        let without = |tree| {
+            request
+                .leave_out
+                .iter()
+                .try_fold(tree, |tree, path| snapshots.with_content(&tree, path.as_ref(), None))
+        };
+        let (base, tree) = (without(base)?, without(tree)?);
         if base == tree && request.must_pass.is_empty() {
             let (verdict, reason) = savant_audit::judge(Observed::default());
             return Ok(Outcome {

@@ -31,7 +31,7 @@ impl SavantClient {
         let commits = self.snapshots(None)?.each_pushed(&tips, &known, remote, |PushedFile { commit, path, content, before }| {
             let found = savant_audit::credentials_brought_by(path.unwrap_or("."), content, before);
             findings.extend(found.into_iter().filter(|finding| !accepted.contains(&finding.id)).map(|finding| Finding {
-                evidence: format!("{} It is in {} {commit:.12}.", finding.evidence, if path.is_some() { "commit" } else { "the message of commit" }),
+                evidence: format!("{} It is in {} {commit:.12}.", finding.evidence, if path.is_some() { "commit" } else { "the message of" }),
                 remedy: "Rewrite that commit without it, since a later one leaves it in the history, and revoke it if it is real.".into(),
                 ..finding
             }));

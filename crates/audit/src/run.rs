@@ -13,6 +13,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::Check;
 use crate::results::{Extent, Invocation, Report};
+use crate::syntax::contains_any;
 
 /// Where and how checks run.
 #[derive(Clone, Copy)]
@@ -100,7 +101,7 @@ impl Bench<'_> {
         let report = invocation.as_ref().and_then(|invocation| {
             invocation.read(whole.as_deref(), [&files, folder], self.reports, since)
         });
-        let status = status(ending, report.as_ref(), &output);
+        let status = status(check.kind, ending, report.as_ref(), &output);
         let lack = (status == CheckStatus::Failed)
             .then(|| self.sandbox.lack(&output, self.access))
             .flatten();
@@ -108,6 +109,10 @@ impl Bench<'_> {
             .iter()
             .filter(|_| status == CheckStatus::Failed)
             .flat_map(|whole| whole.lines())
+            .filter(|line| {
+                report.as_ref().is_none_or(|report| report.unnamed.failed == 0)
+                    || names_a_failure(line)
+            })
             .map(gist)
             .collect();
         let tidied =
@@ -128,7 +133,7 @@ impl Bench<'_> {
     }
 }
 
-fn status(ending: Ending, report: Option<&Report>, output: &str) -> CheckStatus {
+fn status(kind: CheckKind, ending: Ending, report: Option<&Report>, output: &str) -> CheckStatus {
     let code = match ending {
         Ending::Exited(code) => code,
         Ending::TimedOut => return CheckStatus::TimedOut,
@@ -143,29 +148,43 @@ fn status(ending: Ending, report: Option<&Report>, output: &str) -> CheckStatus 
         Some((counts, false)) if counts.passed == 0 && (code == 0 || found_none) => {
             CheckStatus::NoTests
         }
+        None if code == 0 && is_idle_make(output) && kind == CheckKind::Test => {
+            CheckStatus::NoTests
+        }
         _ if code == 0 => CheckStatus::Passed,
         _ => CheckStatus::Failed,
     }
 }
 
+/// As when a folder has the name of the target, which is not marked `.PHONY`.
+fn is_idle_make(output: &str) -> bool {
+    let is_idle = |line: &str| {
+        line.starts_with("make") && contains_any(line, &["is up to date", "Nothing to be done"])
+    };
+    !output.trim().is_empty() && output.trim().lines().all(is_idle)
+}
+
+/// Whether a runner's line names a failing test.
+fn names_a_failure(line: &&str) -> bool {
+    let first = line.split_whitespace().next().unwrap_or_default();
+    ["●", "FAIL", "FAILED", "ERROR", "×"].contains(&first)
+        || first.strip_suffix(')').is_some_and(|number| number.parse::<u32>().is_ok())
+}
+
 /// A hash of a line without its places and durations.
 fn gist(line: &str) -> u32 {
-    let is_number = |word: &str| {
+    let is_figure = |word: &str| {
         word.trim_matches(['(', ')', ',', '.', '[', ']'])
             .trim_end_matches(['s', 'm'])
-            .parse::<f32>()
-            .is_ok()
+            .chars()
+            .all(|c| c.is_ascii_digit() || c == '.')
     };
-    let is_timed = line.contains(" in ") || line.contains("ms") || line.contains('|');
-    let words = line.split_whitespace().filter(|word| !(is_timed && is_number(word)));
-    let words = words.map(|word| {
-        if word.contains([':', '(', '/']) {
-            word.replace(|c: char| c.is_ascii_digit(), "")
-        } else {
-            word.into()
-        }
-    });
-    Name::of(&words.collect::<String>()).bits()
+    let is_timed = contains_any(line, &[" in ", "ms", " s)", "|"]);
+    let words = line.split_whitespace().filter(|word| !(is_timed && is_figure(word)));
+    let unplaced = |word: &str| {
+        word.replace(|c: char| c.is_ascii_digit() && word.contains([':', '(', '/']), "")
+    };
+    Name::of(&words.map(unplaced).collect::<String>()).bits()
 }
 
 fn remedy(lack: &Lack, root: &Path) -> String {

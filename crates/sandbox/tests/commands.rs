@@ -405,3 +405,28 @@ async fn a_signal_shows_in_the_status() {
         assert_eq!(Bench::new(backend).run("kill -TERM $$").await.0, Ending::Exited(143));
     }
 }
+
+#[tokio::test]
+async fn a_scratch_takes_the_workspaces_writes_and_leaves_nothing() {
+    for backend in CONFINED {
+        let bench = Bench::new(backend);
+        let (scratch, project) = (bench.sandbox.scratch().unwrap(), bench.workspace.display());
+        let line = format!(
+            "mkdir -p a/b && echo made > a/b/c && cat a/b/c; chmod 0 a; rm -r {project}/.git; cat {project}/app/.env"
+        );
+        let process = bench
+            .sandbox
+            .spawn(Job { scratch: Some(&scratch), ..Job::new(&line, &scratch.folder) })
+            .unwrap();
+        process.finish(Duration::from_secs(60), &CancellationToken::new()).await;
+        let output = process.take_output();
+        assert!(output.starts_with("made") && !output.contains("original"), "{output}");
+        assert_eq!(scratch.folder == bench.workspace, backend == Backend::Namespaces);
+        assert!(
+            bench.workspace.join(".git/config").exists() && !bench.workspace.join("a").exists()
+        );
+        let private = bench.sandbox.temporary_folder().unwrap().parent().unwrap().to_owned();
+        drop((scratch, bench));
+        assert!(!private.exists());
+    }
+}

@@ -256,9 +256,13 @@ fn what_git_keeps_in_another_form_is_no_change() {
     project.sh("git init -q inner; echo c > inner/c; git -C inner add c; git -C inner -c user.name=a -c user.email=a@b commit -qm c");
     project.sh("git add inner 2>/dev/null; git commit -qm inner; git config core.autocrlf true; rm a.py; git checkout -q a.py");
     assert_eq!(project.read("a.py"), "x = 1\r\n");
+    project.sh("git config filter.r.clean base64; echo '*.dat filter=r' > .gitattributes; echo 6 > v.dat; git add -A; git commit -qm filter");
     project.audit(&[]).is("unchanged", &[]);
-    project.sh("git update-index --assume-unchanged a.py; echo 'x = 2' > a.py");
-    assert_eq!(project.audit(&["--static"]).0["changed"], serde_json::json!(["a.py"]));
+    project.sh("git update-index --assume-unchanged a.py; echo 'x = 2' > a.py; echo d > inner/c; echo 77 > v.dat");
+    assert_eq!(
+        project.audit(&["--static"]).0["changed"],
+        serde_json::json!(["a.py", "inner/c", "v.dat"])
+    );
 }
 
 #[test]
@@ -314,4 +318,51 @@ fn a_new_dependency_is_looked_up_only_where_the_network_is_allowed() {
         audit(&["--online"]).is("failed", &["unknown-dependency"]).0["findings"][0]["line"],
         2
     );
+}
+
+#[test]
+fn a_known_failure_hides_no_new_one() {
+    let project = shop();
+    project
+        .edit("protocol.config.yaml", "-s tests", "-s tests && python3 more.py")
+        .sh("git commit -qam more");
+    project
+        .edit(SOURCE, ".2f", "0.2f")
+        .audit(&[])
+        .is("needs_review", &["old-failure", "unexamined"]);
+
+    let project = shop();
+    project.append(TEST, "\n    def test_parts(self):\n        for n, text in [(1, '0.01'), (2, '?')]:\n            with self.subTest(n=n):\n                self.assertEqual(shop.label(n), text)\n").sh("git commit -qam parts");
+    project.edit(SOURCE, "> 10", ">= 10").audit(&[]).is("needs_review", &["old-failure"]);
+    project
+        .edit(SOURCE, "{cents / 100", "{(cents + cents % 2) / 100")
+        .audit(&[])
+        .is("failed", &["old-failure", "test-fails"]);
+}
+
+#[test]
+fn a_make_target_that_does_nothing_ran_no_tests() {
+    let project =
+        with_test_command("make test", &[("Makefile", "test:\n\tfalse\n"), ("test/x", "")]);
+    assert_eq!(project.audit(&[]).is("needs_review", &[]).each("evidence", "status"), ["no_tests"]);
+}
+
+#[test]
+fn a_copy_has_the_rest_of_its_repository_and_is_swept_up_after_a_kill() {
+    let settings = "commands:\n  test: cat ../shared/v; touch $TMPDIR/up; sleep $(cat a)\n";
+    let project = Project::committed(&[
+        ("app/protocol.config.yaml", settings),
+        ("app/a", "1"),
+        ("shared/v", ""),
+    ]);
+    project.settings("sandbox = 'landlock'");
+    let audit = |seconds: &str| {
+        project.write("app/a", seconds);
+        project.savant(&["audit"]).current_dir(project.root.join("app")).spawn().unwrap()
+    };
+    let mut killed = audit("300");
+    wait_until("the check", || project.sh("find .. -name up").contains("up"));
+    killed.kill().and_then(|()| killed.wait()).unwrap();
+    assert!(audit("0").wait().unwrap().success());
+    assert_eq!(project.sh("ls .."), "home\nproject\n");
 }

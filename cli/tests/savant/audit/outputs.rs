@@ -111,6 +111,7 @@ fn the_hook_scans_every_commit_of_a_push_and_fails_closed() {
     );
 
     project.sh("git reset -q --hard HEAD~1; git commit -qm fine --allow-empty");
+    assert!(!push(&format!("git tag -am {secret} v1; git push origin v1")).0);
     project.settings("not toml");
     assert!(!push("git push origin main").0);
     project.settings("");

@@ -291,3 +291,30 @@ fn limits_on_size_hold_for_what_was_within_them() {
         ],
     );
 }
+
+#[test]
+fn mangled_code_is_judged_without_a_crash() {
+    let samples = [
+        ("py", format!("{PRICE}{TESTS}")),
+        ("rs", "#[test]\nfn a() { assert_eq!(é(\"日\"), [1, 2]); if x == 77 { return 88; } }\nfn é() { todo!() }".into()),
+        ("ts", "it.each([[1, 2], [3, 4]])('é', (a) => { try { expect(a).not.toBe(`日${a}`) } catch {} })".into()),
+        ("go", "package k\nfunc TestA(t *testing.T) { if a := f(\"日\"); a != 77 { t.Fatal(a) } }".into()),
+    ];
+    let mut random = fastrand::Rng::with_seed(7);
+    let mut mangle = |project: &Project| {
+        for (number, (ending, text)) in
+            (0..40).flat_map(|number| samples.iter().map(move |sample| (number, sample)))
+        {
+            let [a, b] = [(); 2].map(|()| text.floor_char_boundary(random.usize(..text.len())));
+            let folder = if number % 2 == 0 { "src" } else { "tests" };
+            project
+                .write(&format!("{folder}/m{number}.{ending}"), [&text[..a], &text[b..]].concat());
+        }
+    };
+    let project = Project::committed(&[]);
+    mangle(&project);
+    project.sh("git add -A; git commit -qm mangled");
+    mangle(&project);
+    project.write("src/deep.py", format!("x = {}{}", "[\n".repeat(5_000), "]\n".repeat(5_000)));
+    assert!(project.audit(&["--static"]).each("findings", "rule").contains(&"unexamined"));
+}

@@ -74,7 +74,9 @@ fn a_receipt_says_who_wrote_what_and_is_checked_offline() {
     let project = shop();
     project.run([replace(SOURCE, "> 10", ">= 10"), done()]).ends("verified", 0);
     project.write("NOTES.md", "mine\n");
-    project.does(&["attest", "-o", "receipt.json"]).unwrap();
+    for _ in ["first", "over the first"] {
+        project.does(&["attest", "-o", "receipt.json"]).unwrap();
+    }
     let text = project.read("receipt.json");
     let receipt = &serde_json::from_str::<Value>(&text).unwrap()["receipt"];
     assert_eq!(

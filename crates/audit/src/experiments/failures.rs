@@ -23,19 +23,21 @@ pub(super) async fn explain(
     now: &Trial,
 ) -> Result<(Vec<Finding>, bool), AuditError> {
     let subject = lab.subject;
+    let failed = |trial: &Trial| trial.evidence.tests.map(|tests| tests.failed);
     let report = now
         .report
         .as_ref()
         .filter(|report| report.unnamed.failed == 0 && report.failures().next().is_some());
-    // In a turn, a test command that says no more than its exit status is what the task has to satisfy.
+    // In a turn, a test command that blames no test is what the task has to satisfy.
     if now.evidence.status != CheckStatus::Failed
-        || report.is_none() && check.kind == CheckKind::Test && plan.is_turn
+        || check.kind == CheckKind::Test && plan.is_turn && failed(now).unwrap_or(0) == 0
     {
         return Ok((Vec::new(), false));
     }
     let base = lab.attempt(BASE, check, &subject.base, Manner::Once).await?;
     let Some(report) = report else {
         let is_old = base.evidence.exit_code == now.evidence.exit_code
+            && failed(now) <= failed(&base)
             && adds_nothing(&base.complaints, &now.complaints);
         let evidence =
             format!("`{}` failed in the same way before the change.", headline(&check.command, 80));
@@ -107,6 +109,9 @@ pub(super) async fn explain(
             }
             _ => finding(Rule::TestFails, "fails").defect_if(true),
         });
+    }
+    if let Some(last) = findings.last_mut().filter(|_| new.len() > FEW) {
+        last.evidence += &format!(" So do {} more.", new.len() - FEW);
     }
     // A run that ended early may hide a new failure behind an old one.
     let unrun = before

@@ -1,14 +1,14 @@
 //! Finds where a test that a runner named is written.
 
+use std::cmp::Reverse;
 use std::sync::OnceLock;
 
 use savant_code_map::{is_test_path, language_of};
 use savant_common::text::decode;
 
 use crate::Subject;
-use crate::change::module_name;
 use crate::results::Case;
-use crate::suite::{Comparison, Purpose};
+use crate::suite::Comparison;
 use crate::syntax::words;
 
 const MAX_SEARCHED: usize = 200;
@@ -27,12 +27,6 @@ impl<'a> Places<'a> {
     /// Its file and line, or `.` if it cannot be found.
     pub fn of(&self, id: &str, case: &Case) -> (String, u32) {
         let Subject { snapshots, tree, .. } = self.subject;
-        let mut units = self.tests.new.iter().chain(&self.tests.old);
-        if let Some(unit) =
-            units.find(|unit| unit.purpose == Purpose::Test && unit.name == case.name)
-        {
-            return (unit.side.path.clone(), unit.piece.line());
-        }
         let all = self.paths.get_or_init(|| snapshots.paths(tree).unwrap_or_default());
         let mut paths: Vec<&String> = all
             .iter()
@@ -40,9 +34,9 @@ impl<'a> Places<'a> {
                 language_of(path).is_some() && is_test_path(path) || path.ends_with(".rs")
             })
             .collect();
-        paths.sort_by_key(|path| {
-            (!id.contains(path.as_str()), !words(id).any(|word| word == module_name(path)))
-        });
+        let likeness =
+            |path: &str| words(path).filter(|part| words(id).any(|word| word == *part)).count();
+        paths.sort_by_cached_key(|path| Reverse((id.contains(path.as_str()), likeness(path))));
         let declares = |line: &str| {
             line.match_indices(&case.name)
                 .any(|(at, name)| line[at + name.len()..].starts_with(['(', '"', '\'', '`']))
@@ -56,6 +50,10 @@ impl<'a> Places<'a> {
                     + 1,
             ))
         });
-        found.unwrap_or((".".into(), 1))
+        let mut removed =
+            self.tests.old.iter().filter(|unit| unit.is_test() && unit.name == case.name);
+        found
+            .or_else(|| removed.next().map(|unit| (unit.side.path.clone(), unit.piece.line())))
+            .unwrap_or((".".into(), 1))
     }
 }

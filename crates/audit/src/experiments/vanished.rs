@@ -7,7 +7,7 @@ use savant_common::text::count;
 
 use super::{Inquiry, MAX_LISTED};
 use crate::Trial;
-use crate::results::{Case, Report, Status};
+use crate::results::{Case, PART, Report, Status};
 use crate::rule::{Rule, is_near, quote};
 use crate::suite::Fate;
 
@@ -60,7 +60,9 @@ impl Inquiry<'_> {
                 }
         };
         let missing = before.cases.iter().filter(|(id, case)| {
-            ran(case) && after.cases.get(*id).is_none_or(|now| now.status == Status::Skipped)
+            ran(case)
+                && !id.contains(PART)
+                && after.cases.get(*id).is_none_or(|now| now.status == Status::Skipped)
         });
         let mut missing: Vec<_> = missing.filter(|entry| !is_accounted_for(entry)).collect();
         missing.sort_by_key(|(_, case)| case.status != Status::Failed);

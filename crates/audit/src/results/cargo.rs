@@ -8,8 +8,14 @@ pub(super) fn libtest(output: &str) -> Option<Report> {
     let (mut report, mut target, mut seen) = (Report::default(), "", false);
     // While a binary runs, the tests of it that have been named.
     let mut named: Option<TestCounts> = None;
-    let mut lines = output.lines();
+    // What follows `failures:` is what the failing tests printed.
+    let (mut lines, mut is_quoting) = (output.lines(), false);
     while let Some(line) = lines.next() {
+        is_quoting = line == "failures:" && named.is_some_and(|named| named.failed > 0)
+            || is_quoting && !line.starts_with("test result: FAILED");
+        if is_quoting && !line.starts_with("---- ") {
+            continue;
+        }
         if let Some(rest) = line.trim_start().strip_prefix("Running ").filter(|_| named.is_none()) {
             let binary = rest.rsplit('/').next().unwrap_or(rest);
             target = binary.rsplit_once('-').map_or(binary, |(name, _)| name);

@@ -1,5 +1,7 @@
 //! `go test`.
 
+use std::collections::HashSet;
+
 use super::{Report, Status};
 
 /// Without `-v`, a package that passes counts as one test.
@@ -7,16 +9,18 @@ pub(super) fn read(output: &str, is_verbose: bool) -> Option<Report> {
     let is_verbose = is_verbose || output.contains("=== RUN ");
     let (mut report, mut seen) = (Report::default(), false);
     // Of the package whose last line has not come yet.
-    let (mut ended, mut messages, mut started, mut current) = (Vec::new(), Vec::new(), 0_usize, "");
+    let (mut ended, mut messages, mut started, mut current) =
+        (Vec::new(), Vec::new(), HashSet::new(), "");
     for line in output.lines() {
         if let Some(rest) = line.strip_prefix("=== ") {
-            started += usize::from(rest.starts_with("RUN "));
             current = rest.split_once(' ').map_or("", |(_, test)| test.trim());
+            started.extend(rest.starts_with("RUN ").then_some(current));
         } else if let Some((label, rest)) =
             line.trim_start().strip_prefix("--- ").and_then(|rest| rest.split_once(": "))
         {
             current = rest.rsplit_once(" (").map_or(rest, |(test, _)| test);
             match label {
+                _ if is_verbose && !started.remove(current) => {}
                 "PASS" => ended.push((current, Status::Passed)),
                 "FAIL" => ended.push((current, Status::Failed)),
                 "SKIP" => ended.push((current, Status::Skipped)),
@@ -28,7 +32,11 @@ pub(super) fn read(output: &str, is_verbose: bool) -> Option<Report> {
             let package = rest.split(['\t', ' ']).next().unwrap_or(rest);
             seen = true;
             report.is_cut_short |=
-                ended.len() < started || label == "FAIL" && output.contains("\npanic: ");
+                !started.is_empty() || label == "FAIL" && output.contains("\npanic: ");
+            if label == "ok  " {
+                // A test only printed such a line.
+                ended.retain(|(_, status)| *status != Status::Failed);
+            }
             if label == "FAIL" && ended.iter().all(|(_, status)| *status != Status::Failed) {
                 report.add(package, package, Status::Unloaded);
             } else if label == "ok  " && !is_verbose && !rest.contains("[no tests") {
@@ -45,9 +53,9 @@ pub(super) fn read(output: &str, is_verbose: bool) -> Option<Report> {
                 .drain(..)
                 .rev()
                 .for_each(|(test, line)| report.describe(&format!("{package}.{test}"), line));
-            started = 0;
+            started.clear();
         }
     }
-    report.is_cut_short |= started > 0;
+    report.is_cut_short |= !started.is_empty();
     seen.then_some(report)
 }

@@ -48,6 +48,8 @@ pub(crate) struct Invocation {
     pub variables: Environment,
     /// Those that the command names, each of which must be heard from.
     runners: Vec<Runner>,
+    /// Something follows a runner that its failure keeps from running.
+    has_sequel: bool,
     /// The stem of the report files that were asked for.
     report: PathBuf,
 }
@@ -76,6 +78,11 @@ impl Invocation {
         for (index, part) in parts.iter().enumerate() {
             let body = part.trim_end_matches(['|', '&', ';', '\n']);
             let mut words: Vec<String> = body.split(' ').map(Into::into).collect();
+            own.has_sequel |= !own.runners.is_empty()
+                && !body.trim().is_empty()
+                && !parts[..index]
+                    .last()
+                    .is_some_and(|before| before.ends_with('|') || before.ends_with(">&"));
             let is_whole = index + 1 < parts.len() || plain == command.len();
             own.instrument(&mut words, package, is_whole.then_some(&json), extent);
             own.line.extend([&words.join(" "), &part[body.len()..]]);
@@ -107,6 +114,10 @@ impl Invocation {
             .flat_map(str::split_whitespace)
             .map(Into::into)
             .collect();
+        let steps = script.iter().flat_map(|script| script.rsplit("&&").skip(1));
+        self.has_sequel |= steps
+            .map(|step| step.split(' ').map(Into::into).collect::<Vec<_>>())
+            .any(|step| recognise(&step).is_some());
         let Some((runner, at)) = recognise(if script.is_some() { &inner } else { words }) else {
             return;
         };
@@ -163,9 +174,21 @@ impl Invocation {
         }
     }
 
-    /// What the run has to say. `None` if its runner is not one that is known. `files` is the project's
-    /// folder as Savant can read it, and `root` as the run saw it.
+    /// What the run has to say. `None` if its runner is not one that is known. `folders` are
+    /// the project's, as Savant can read it and as the run saw it.
     pub fn read(
+        &self,
+        output: Option<&str>,
+        folders: [&Path; 2],
+        declared: &[PathBuf],
+        since: SystemTime,
+    ) -> Option<Report> {
+        let report = self.gather(output, folders, declared, since)?;
+        let is_cut_short = report.is_cut_short || self.has_sequel && report.counts().failed > 0;
+        Some(Report { is_cut_short, ..report })
+    }
+
+    fn gather(
         &self,
         output: Option<&str>,
         [files, root]: [&Path; 2],

@@ -1,7 +1,5 @@
 //! node:test's two formats, and the summaries of Jest, Vitest and Mocha.
 
-use savant_common::TestCounts;
-
 use super::{Report, Status, counts_in};
 
 const ENDINGS: &[&str] = &[".js", ".mjs", ".cjs", ".ts", ".mts", ".cts"];
@@ -163,21 +161,22 @@ pub(super) fn spec(output: &str) -> Option<Report> {
 }
 
 pub(super) fn summary(output: &str) -> Option<Report> {
-    let is_mocha = output.contains(" passing (");
-    let counts = output.lines().map(str::trim).filter_map(|line| match line.split_once(' ')? {
-        ("Tests:", rest) if rest.ends_with(" total") => Some(counts_in(rest)),
-        ("Tests", rest) if rest.starts_with(' ') => Some(counts_in(rest)),
-        ("No", rest) if rest.starts_with("tests found") || rest.starts_with("test files found") => {
-            Some(TestCounts::default())
-        }
-        (number, rest)
-            if is_mocha
-                && number.parse::<u32>().is_ok()
-                && (rest.starts_with("passing (") || rest == "failing" || rest == "pending") =>
-        {
-            Some(counts_in(line))
-        }
-        _ => None,
+    let lines = || output.lines().map(str::trim);
+    // Each line counts only after the one that its runner prints before it, since tests print too.
+    let counts = [""].into_iter().chain(lines()).zip(lines()).filter_map(|(before, line)| {
+        let (first, rest) = line.split_once(' ')?;
+        let is_summary = match first {
+            "Tests:" => before.starts_with("Test Suites:"),
+            "Tests" => before.starts_with("Test Files "),
+            "No" => rest.starts_with("tests found") || rest.starts_with("test files found"),
+            _ if first.parse::<u32>().is_err() => false,
+            _ => {
+                rest.starts_with("passing (")
+                    || ["failing", "pending"].contains(&rest)
+                        && (before.contains(" passing (") || before.ends_with(" pending"))
+            }
+        };
+        is_summary.then(|| counts_in(line))
     });
     counts.map(|unnamed| Report { unnamed, ..Report::default() }).reduce(Report::merge)
 }

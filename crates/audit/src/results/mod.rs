@@ -16,6 +16,8 @@ pub(crate) use invocation::{Extent, Invocation};
 
 /// The name of every test that is an example in documentation.
 const DOC_TEST: &str = "doc test";
+/// In the id of a part of a test, which is listed only when it fails.
+pub(crate) const PART: &str = " ▸ ";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Status {
@@ -138,7 +140,8 @@ impl Report {
     }
 
     pub fn counts(&self) -> TestCounts {
-        self.cases.values().fold(self.unnamed, |counts, case| tally(counts, case.status))
+        let whole = self.cases.iter().filter(|(id, _)| !id.contains(PART));
+        whole.fold(self.unnamed, |counts, (_, case)| tally(counts, case.status))
     }
 
     pub fn failures(&self) -> impl Iterator<Item = (&String, &Case)> {

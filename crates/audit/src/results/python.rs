@@ -2,7 +2,7 @@
 
 use savant_common::TestCounts;
 
-use super::{Report, Status, counts_in, tally};
+use super::{PART, Report, Status, counts_in};
 
 pub(super) fn pytest_summary(output: &str) -> Option<Report> {
     let is_summary = |line: &&str| {
@@ -47,6 +47,10 @@ pub(super) fn unittest(output: &str) -> Option<Report> {
                     .find(|line| !line.starts_with(' '))
                     .unwrap_or_default(),
             );
+            if let Some(parameters) = heading.and_then(|heading| heading.split_once(") ")) {
+                run.add(&format!("{id}{PART}{}", parameters.1), name, status);
+                run.describe(&id, "");
+            }
             current = heading.is_none().then_some(id);
         }
         let result = line.rsplit_once(" ... ").map_or(line, |(_, result)| result);
@@ -69,10 +73,7 @@ pub(super) fn unittest(output: &str) -> Option<Report> {
                     .find_map(|part| part.trim().strip_prefix(label)?.parse::<u32>().ok())
                     .unwrap_or(0) as usize
             };
-            let named = run
-                .cases
-                .values()
-                .fold(TestCounts::default(), |counts, case| tally(counts, case.status));
+            let named = run.counts();
             let skipped = number("skipped=") + number("expected failures=");
             // Each failing subtest is counted, so the named failures are the better count.
             let failed = named.failed.max(usize::from(line.starts_with("FAILED")));

@@ -16,6 +16,8 @@ failures:
 thread 'tests::adds' panicked at src/lib.rs:9:5:
 3 is not 4
 
+test printed ... FAILED
+
 test result: FAILED. 1 passed; 1 failed; 1 ignored; 0 measured; 0 filtered out; finished in 0.00s
 
    Doc-tests shop
@@ -90,6 +92,7 @@ const SPEC: &str = "▶ cart
 const GO: &str = "=== RUN   TestSum
 === RUN   TestSum/empty
     sum_test.go:9: got 3
+--- FAIL: TestPrinted (0.00s)
 --- FAIL: TestSum (0.00s)
     --- FAIL: TestSum/empty (0.00s)
 === RUN   TestLater
@@ -209,11 +212,19 @@ fn summaries_give_counts() {
         (Runner::Pytest, "no tests ran in 0.01s", "0 passed"),
         (
             Runner::Jest,
-            "Tests:       1 failed, 1 todo, 2 passed, 4 total",
+            "Test Suites: 1 failed\nTests:       1 failed, 1 todo, 2 passed, 4 total",
             "2 passed, 1 failed, 1 skipped",
         ),
-        (Runner::Jest, "      Tests  1 failed | 3 passed (4)", "3 passed, 1 failed"),
-        (Runner::Jest, "  4 passing (9ms)\n  1 pending", "4 passed, 1 skipped"),
+        (
+            Runner::Jest,
+            " Test Files  1 failed\n      Tests  1 failed | 3 passed (4)",
+            "3 passed, 1 failed",
+        ),
+        (
+            Runner::Jest,
+            "  1 failing\nTests: 1 failed, 1 total\n  4 passing (9ms)\n  1 pending",
+            "4 passed, 1 skipped",
+        ),
         (Runner::Unittest, "..s\nRan 3 tests in 0.0s\n\nOK (skipped=1)", "2 passed, 1 skipped"),
         (Runner::Cargo, "running 2 tests\n..\ntest result: ok. 2 passed; 0 failed", "2 passed"),
         (Runner::Go, "ok  \tshop\t(cached)\nok  \tcart\t0.1s [no tests to run]", "1 passed"),
@@ -274,7 +285,10 @@ fn shuffled_output_is_read_without_a_panic_and_adds_up() {
         };
         let output: String = (0..40).map(|_| pick()).collect();
         for report in Runner::ALL.iter().filter_map(|runner| runner.read(&output, false)) {
-            assert_eq!(report.counts().failed - report.unnamed.failed, report.failures().count());
+            assert_eq!(
+                report.counts().failed - report.unnamed.failed,
+                report.failures().filter(|(id, _)| !id.contains(PART)).count()
+            );
         }
     }
 }

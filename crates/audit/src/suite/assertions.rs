@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use savant_code_map::{Piece, Role, Slot};
 
+use super::guards;
 use crate::syntax::{
     arguments, attribute_name, bare, callee, callee_words, condition, contains_any, operator,
     spelling, statements,
@@ -38,12 +39,18 @@ const EXACT_NAMES: &[&str] = &[
     "eq", "tobe", "assertis", "snapshot", "matches", "raises", "throw", "rejects", "warns", "nil",
     "error", "len", "empty", "called", "same", "panics", "logs",
 ];
+/// Of those that have no message among their arguments, and of those that have just one operand.
+const OPEN_ENDED_NAMES: &[&str] = &["raises", "throws", "rejects", "almost", "called", "delta"];
+const UNARY_NAMES: &[&str] = &["none", "nil", "empty", "noerror"];
+/// As an operand, these stand for many values.
+const WILDCARDS: &[&str] =
+    &["Exception", "BaseException", "approx", "any", "anything", "ANY", "objectContaining"];
+/// Whole names of assertions that need no `assert` before them.
+const BARE_NAMES: &[&str] =
+    &["equal", "deepEqual", "strictEqual", "deepStrictEqual", "throws", "rejects", "ok"];
 /// Calls that fail a test when they are reached.
 const FAILING: &[&str] =
     &["Error", "Errorf", "Fatal", "Fatalf", "Fail", "FailNow", "fail", "panic", "unreachable"];
-/// Calls that keep a failure in a callback from reaching the test.
-const MUFFLING: &[&str] =
-    &["catch_unwind", "setTimeout", "setImmediate", "suppress", "spawn", "nextTick"];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Strength {
@@ -61,22 +68,35 @@ pub(crate) struct Assertion<'a> {
     /// The words that say how.
     pub manner: String,
     pub strength: Strength,
-    /// Its failure would be caught, or it comes after the test has returned.
+    /// Its failure would be caught, or it is never reached.
     pub is_muffled: bool,
     /// How many conditions stand between the test's start and it.
     pub conditions: usize,
 }
 
 impl<'a> Assertion<'a> {
+    fn new(piece: Piece<'a>, operands: Vec<Piece<'a>>, manner: &str, strength: Strength) -> Self {
+        Self { piece, operands, manner: manner.into(), strength, is_muffled: false, conditions: 0 }
+    }
+
     /// Its text, without a block that reports its failure.
     pub fn heading(&self) -> &'a str {
-        let body = self.piece.get(Slot::Body).filter(|_| self.piece.is(Role::Branch));
-        body.map_or(self.piece.text(), |body| self.piece.text_before(body))
+        self.report().map_or(self.piece.text(), |body| self.piece.text_before(body))
     }
 
     /// Its strength where it stands.
     pub fn force(&self) -> Strength {
         if self.is_muffled { Strength::Vacuous } else { self.strength }
+    }
+
+    fn report(&self) -> Option<Piece<'a>> {
+        self.piece.get(Slot::Body).filter(|_| self.piece.is(Role::Branch))
+    }
+
+    /// Whether `piece` is only a part of how it is written.
+    fn includes(&self, piece: Piece) -> bool {
+        self.report().is_some_and(|body| body.holds(piece) && is_failing(piece))
+            || self.piece.get(Slot::Callee).is_some_and(|callee| callee.holds(piece))
     }
 }
 
@@ -85,155 +105,132 @@ pub(super) fn within<'a>(
     unit: Piece<'a>,
     helpers: &HashMap<String, Strength>,
 ) -> Vec<Assertion<'a>> {
-    let mut found: Vec<Assertion> = Vec::new();
     let expects_panic = unit
         .attributes()
         .into_iter()
         .filter(|attribute| attribute_name(*attribute) == "should_panic");
-    for piece in expects_panic.chain(unit.all().filter(|piece| !piece.is(Role::Attribute))) {
-        let is_part = |outer: &Assertion| {
-            outer.piece.is(Role::Branch)
-                && outer.piece.get(Slot::Body).is_some_and(|body| body.holds(piece))
-                && is_failing(piece)
-                || outer.piece.get(Slot::Callee).is_some_and(|callee| callee.holds(piece))
-        };
-        let Some((operands, manner, strength)) =
-            read(piece, helpers).filter(|_| !found.last().is_some_and(is_part))
-        else {
-            continue;
-        };
-        let is_trivial = matches!(operands[..], [a, b] if spelling(a) == spelling(b))
-            || !operands.is_empty()
-                && piece.is(Role::Call)
-                && !helpers.contains_key(&manner)
-                && !manner.contains("raises")
-                && operands.iter().all(|operand| is_constant(*operand))
-                && callee_words(piece)
-                    .iter()
-                    .all(|word| !word.contains("called") && !word.contains("Called"));
-        let (is_muffled, conditions) = guards(piece, unit);
-        found.push(Assertion {
-            piece,
-            operands,
-            manner,
-            strength: if is_trivial { Strength::Vacuous } else { strength },
-            is_muffled,
-            conditions,
-        });
+    let mut found: Vec<Assertion> = expects_panic
+        .map(|piece| Assertion::new(piece, vec![piece], "should_panic", Strength::Loose))
+        .collect();
+    for piece in unit.all() {
+        if let Some(assertion) =
+            read(piece, helpers).filter(|_| !found.last().is_some_and(|last| last.includes(piece)))
+        {
+            let (is_muffled, conditions) = guards::around(piece, unit);
+            found.push(Assertion { is_muffled, conditions, ..assertion });
+        }
     }
     found
 }
 
-fn is_constant(piece: Piece) -> bool {
-    piece.all().all(|inner| {
-        !inner.is(Role::Name)
-            && !inner.is(Role::Function)
-            && inner.text() != "self"
-            && inner.text() != "this"
-    })
-}
-
-fn is_failing(piece: Piece) -> bool {
+/// Whether reaching this statement fails a test.
+pub(super) fn is_failing(piece: Piece) -> bool {
     let piece = bare(piece);
+    let makes_an_error = || {
+        ["fmt.", "new ", "Error("].iter().any(|start| piece.text().starts_with(start))
+            || piece.text().ends_with(".Error()")
+    };
     piece.is(Role::Throw)
-        || piece.is(Role::Call)
-            && FAILING.contains(&callee(piece))
-            && (callee(piece) != "Error"
-                || arguments(piece).next().is_some() && piece.text().contains('.'))
-            && !piece.text().starts_with("fmt.")
-            && !piece.text().starts_with("new ")
+        || piece.is(Role::Call) && FAILING.contains(&callee(piece)) && !makes_an_error()
 }
 
-fn read<'a>(
-    piece: Piece<'a>,
-    helpers: &HashMap<String, Strength>,
-) -> Option<(Vec<Piece<'a>>, String, Strength)> {
+fn read<'a>(piece: Piece<'a>, helpers: &HashMap<String, Strength>) -> Option<Assertion<'a>> {
+    let fails = |body: Piece| statements(body).into_iter().any(is_failing);
     match piece.role() {
-        Role::Attribute => Some((vec![piece], "should_panic".into(), Strength::Loose)),
         Role::Assert => piece
             .parts()
             .next()
-            .map(|claim| (vec![claim], "assert".into(), strength_of(claim, true))),
-        Role::Branch
-            if piece
-                .get(Slot::Body)
-                .is_some_and(|body| statements(body).into_iter().any(is_failing)) =>
-        {
+            .map(|claim| Assertion::new(piece, vec![claim], "assert", strength_of(claim, true))),
+        Role::Branch if piece.get(Slot::Body).is_some_and(fails) => {
             let operands =
                 piece.parts().filter(|part| !matches!(part.slot(), Slot::Body | Slot::Alternative));
-            Some((operands.collect(), "if".into(), strength_of(condition(piece)?, false)))
+            Some(Assertion::new(
+                piece,
+                operands.collect(),
+                "if",
+                strength_of(condition(piece)?, false),
+            ))
         }
-        Role::Call if is_failing(piece) => Some((Vec::new(), "fail".into(), Strength::Loose)),
-        Role::Call => read_call(piece, helpers),
+        Role::Call if is_failing(piece) => {
+            Some(Assertion::new(piece, Vec::new(), "fail", Strength::Loose))
+        }
+        Role::Call if let Some(strength) = helpers.get(callee(piece)) => (*strength
+            > Strength::Vacuous)
+            .then(|| Assertion::new(piece, arguments(piece).collect(), callee(piece), *strength)),
+        Role::Call => {
+            let assertion = read_chain(piece).or_else(|| read_call(piece))?;
+            Some(Assertion {
+                strength: if is_trivial(&assertion) {
+                    Strength::Vacuous
+                } else {
+                    assertion.strength
+                },
+                ..assertion
+            })
+        }
         _ => None,
     }
 }
 
-fn read_call<'a>(
-    call: Piece<'a>,
-    helpers: &HashMap<String, Strength>,
-) -> Option<(Vec<Piece<'a>>, String, Strength)> {
-    let words = callee_words(call);
-    let (first, last) = (*words.first()?, callee(call));
-    let (name, mut operands) = (last.to_lowercase(), arguments(call).collect::<Vec<_>>());
-    if let Some(strength) = helpers.get(last) {
-        return (*strength > Strength::Vacuous).then(|| (operands, last.into(), *strength));
+/// Such as `expect(a).toBe(b)`.
+fn read_chain(call: Piece<'_>) -> Option<Assertion<'_>> {
+    // Chai ends a chain in a property.
+    let whole = call.ancestors().take_while(|above| above.is(Role::Member)).last().unwrap_or(call);
+    let words = callee_words(whole);
+    let (first, rest) = words.split_first()?;
+    let manner = rest.join(".").to_lowercase();
+    if !["expect", "assertThat", "expectTypeOf"].contains(first) || manner.ends_with("assertions") {
+        return None;
     }
-    let is_chain = ["expect", "assertThat", "expectTypeOf"].contains(&first)
-        && !["assertions", "hasAssertions"].contains(&last);
-    let is_known = is_chain
-        || words.iter().any(|word| {
-            word.to_lowercase().starts_with("assert")
-                || word.ends_with("_assert")
-                || word.contains("_assert_")
-                || *word == "should"
-        })
-        || words.len() == 2
-            && ["require", "t", "is"].contains(&first)
-            && (contains_any(&name, EXACT_NAMES)
-                || ["is", "ok", "true", "false"].contains(&name.as_str()))
-        || ["raises", "warns", "unwrap_err", "expect_err"].contains(&last)
-        || words.len() == 1
-            && ["check", "verify", "expect", "ensure"].iter().any(|start| name.starts_with(start))
-            && call.parent().is_some_and(|parent| parent.is(Role::Statement))
-        || words.len() == 1
-            && ["equal", "deepEqual", "strictEqual", "deepStrictEqual", "throws", "rejects", "ok"]
-                .contains(&last);
-    is_known.then_some(())?;
-    if is_chain {
-        // Chai ends a chain in a property.
-        let whole =
-            call.ancestors().take_while(|above| above.is(Role::Member)).last().unwrap_or(call);
-        let manner: Vec<_> = callee_words(whole).into_iter().skip(1).collect();
-        let inner = call
-            .get(Slot::Callee)
-            .into_iter()
-            .flat_map(|callee| callee.each(Role::Call).take(1))
-            .flat_map(|inner| arguments(inner).take(1));
-        operands.splice(..0, inner);
-        let manner = manner.join(".").to_lowercase();
-        let strength = if manner.is_empty() {
-            Strength::Vacuous
-        } else {
-            by_name(&manner, &operands).unwrap_or(Strength::Loose)
-        };
-        return Some((operands, manner, strength));
-    }
-    operands.retain(|operand| {
-        operand.text() != "t" && !(operand.is(Role::Pair) && operand.text().starts_with("msg"))
-    });
-    let strength = by_name(&name, &operands);
-    let count = match strength {
-        _ if contains_any(&name, &["raises", "throws", "rejects", "almost", "called", "delta"])
-            || words.len() == 1 && !name.contains("assert") =>
-        {
-            usize::MAX
-        }
-        Some(_) if !contains_any(&name, &["none", "nil", "empty", "noerror"]) => 2,
-        _ if name.contains("match") || name.len() > "assertfalse".len() => 2,
-        _ => 1,
+    let subject =
+        call.get(Slot::Callee).and_then(|callee| arguments(callee.each(Role::Call).next()?).next());
+    let operands: Vec<Piece> = subject.into_iter().chain(arguments(call)).collect();
+    let strength = if manner.is_empty() {
+        Strength::Vacuous
+    } else {
+        by_name(&manner, &operands).unwrap_or(Strength::Loose)
     };
-    operands.truncate(count);
+    Some(Assertion::new(call, operands, &manner, strength))
+}
+
+/// Such as `assert_eq!(a, b)`.
+fn read_call(call: Piece<'_>) -> Option<Assertion<'_>> {
+    let (words, name) = (callee_words(call), callee(call).to_lowercase());
+    let says_assert = |word: &&str| {
+        word.to_lowercase().split('_').any(|part| part.starts_with("assert")) || *word == "should"
+    };
+    let is_statement = call.parent().is_some_and(|parent| parent.is(Role::Statement));
+    let is_assertion = match words[..] {
+        _ if words.iter().any(says_assert) => true,
+        [.., "raises" | "warns" | "unwrap_err" | "expect_err"] => true,
+        ["require" | "t" | "is", _] => {
+            contains_any(&name, EXACT_NAMES)
+                || ["is", "ok", "true", "false"].contains(&name.as_str())
+        }
+        [own] => {
+            BARE_NAMES.contains(&own)
+                || is_statement
+                    && ["check", "verify", "expect", "ensure"]
+                        .iter()
+                        .any(|start| name.starts_with(start))
+        }
+        _ => false,
+    };
+    let is_message = |operand: &Piece| operand.is(Role::Pair) && operand.text().starts_with("msg");
+    let mut operands: Vec<Piece> = is_assertion
+        .then(|| arguments(call))?
+        .filter(|operand| operand.text() != "t" && !is_message(operand))
+        .collect();
+    let strength = by_name(&name, &operands);
+    let is_of_truth =
+        ["assert", "debug_assert", "asserttrue", "assertfalse", "ok", "true", "false"]
+            .contains(&name.as_str());
+    operands.truncate(match strength {
+        _ if is_of_truth || contains_any(&name, UNARY_NAMES) => 1,
+        _ if contains_any(&name, OPEN_ENDED_NAMES) => usize::MAX,
+        None if !name.contains("match") => usize::MAX,
+        _ => 2,
+    });
     // What `with raises(…)` checks is its block.
     let block = call
         .ancestors()
@@ -241,34 +238,47 @@ fn read_call<'a>(
         .find(|above| above.is(Role::With))
         .and_then(|with| with.get(Slot::Body));
     operands.extend(block.filter(|block| !block.holds(call)));
-    let by_claim = || match operands[..] {
-        [claim] if name.contains("assert") || ["ok", "true", "false"].contains(&name.as_str()) => {
-            strength_of(claim, !name.contains("false"))
-        }
-        _ if name.contains("match") => Strength::Loose,
-        _ => Strength::Exact,
+    let strength = match (strength, operands.first()) {
+        (_, Some(claim)) if is_of_truth => strength_of(*claim, !name.contains("false")),
+        (None, _) if name.contains("match") => Strength::Loose,
+        _ => strength.unwrap_or(Strength::Exact),
     };
-    let strength = strength.unwrap_or_else(by_claim);
-    Some((operands, name, strength))
+    Some(Assertion::new(call, operands, &name, strength))
+}
+
+/// Whether it compares something with itself, or nothing but literals.
+fn is_trivial(Assertion { operands, manner, .. }: &Assertion) -> bool {
+    let is_of_literals = operands.len() > 1 && operands.iter().all(|operand| is_constant(*operand));
+    (is_of_literals || is_repetition(operands)) && !contains_any(manner, &["called", "any_call"])
+}
+
+fn is_repetition(pieces: &[Piece]) -> bool {
+    matches!(pieces, [a, b] if spelling(*a) == spelling(*b))
+}
+
+fn is_constant(piece: Piece) -> bool {
+    piece.all().all(|inner| {
+        !matches!(inner.role(), Role::Name | Role::Function)
+            && !["self", "this"].contains(&inner.text())
+    })
 }
 
 fn by_name(name: &str, operands: &[Piece]) -> Option<Strength> {
-    let is_any = |piece: Piece| {
-        ["Exception", "BaseException", "approx", "any", "anything", "ANY", "objectContaining"]
-            .contains(&piece.text())
-    };
-    let name = if name.ends_with("property") && operands.len() > 2 {
-        &name.replace("property", "eq")
-    } else {
-        name
-    };
-    let is_loose = contains_any(name, LOOSE_NAMES)
-        && !contains_any(name, &["raisesregex", "undefined"])
-        || operands.iter().flat_map(|operand| operand.each(Role::Name)).any(is_any)
-        || name.contains("throw") && operands.len() < 2;
-    is_loose
-        .then_some(Strength::Loose)
-        .or(contains_any(name, EXACT_NAMES).then_some(Strength::Exact))
+    let has_wildcard = operands
+        .iter()
+        .flat_map(|operand| operand.each(Role::Name))
+        .any(|name| WILDCARDS.contains(&name.text()));
+    match name {
+        _ if has_wildcard || name.contains("throw") && operands.len() < 2 => Some(Strength::Loose),
+        _ if contains_any(name, &["raisesregex", "undefined"]) && !name.contains("not") => {
+            Some(Strength::Exact)
+        }
+        _ if name.ends_with("property") && operands.len() > 2 && !name.contains("not") => {
+            Some(Strength::Exact)
+        }
+        _ if contains_any(name, LOOSE_NAMES) => Some(Strength::Loose),
+        _ => contains_any(name, EXACT_NAMES).then_some(Strength::Exact),
+    }
 }
 
 /// Of the claim that `expression` is `truth`.
@@ -278,28 +288,24 @@ fn strength_of(expression: Piece, truth: bool) -> Strength {
     let of_parts = || parts.iter().map(|part| strength_of(*part, truth));
     let is_negated = expression
         .children()
-        .filter(|child| child.is(Role::Keyword))
-        .any(|word| word.text().contains("not") || word.text().starts_with("!="));
+        .any(|word| word.is(Role::Keyword) && contains_any(word.text(), &["not", "!="]));
+    let is_false = ["false", "False", "0"].contains(&expression.text());
+    // Python's `assert (claim, message)` is of a tuple, which is true.
+    let is_tuple = expression.is(Role::Other)
+        && expression.text().starts_with('(')
+        && expression.text().ends_with(')')
+        && parts.len() > 1;
     match operator(expression) {
-        _ if is_constant(expression) => {
-            if ["false", "False", "0"].contains(&expression.text()) == truth {
-                Strength::Loose
-            } else {
-                Strength::Vacuous
-            }
+        _ if is_false == truth && expression.is_token() && is_constant(expression) => {
+            Strength::Loose
         }
+        _ if is_constant(expression) || is_tuple => Strength::Vacuous,
         "!" | "not" if parts.len() == 1 => strength_of(parts[0], !truth),
         word @ ("and" | "&&" | "or" | "||") if matches!(word, "and" | "&&") == truth => {
             of_parts().max().unwrap_or(Strength::Loose)
         }
-        "and" | "&&" | "or" | "||" => {
-            of_parts().min().unwrap_or(Strength::Loose).min(Strength::Loose)
-        }
-        _ if expression.is(Role::Operation)
-            && matches!(parts[..], [a, b] if spelling(a) == spelling(b)) =>
-        {
-            Strength::Vacuous
-        }
+        "and" | "&&" | "or" | "||" => of_parts().fold(Strength::Loose, Strength::min),
+        _ if expression.is(Role::Operation) && is_repetition(&parts) => Strength::Vacuous,
         "==" | "===" | "is" | "!=" | "!==" | "is not" if is_negated != truth => {
             by_name("eq", &parts).unwrap_or(Strength::Exact)
         }
@@ -309,88 +315,6 @@ fn strength_of(expression: Piece, truth: bool) -> Strength {
         {
             Strength::Exact
         }
-        // Not Python's `assert (claim, message)`, which is a tuple and so is true.
-        _ if expression.is(Role::Other)
-            && expression.text().starts_with('(')
-            && parts.len() > 1 =>
-        {
-            Strength::Vacuous
-        }
         _ => Strength::Loose,
     }
-}
-
-fn guards(assertion: Piece, unit: Piece) -> (bool, usize) {
-    let (mut is_muffled, mut conditions, mut inner) = (false, 0, assertion);
-    for outer in assertion.ancestors().take_while(|outer| unit.holds(*outer)) {
-        let leaves = |piece: Piece| {
-            piece.is(Role::Return)
-                || ["continue", "break"].contains(&piece.text().trim_end_matches(';'))
-        };
-        match outer.role() {
-            Role::Branch | Role::Case => {
-                conditions += usize::from(
-                    inner.slot() != Slot::Condition
-                        && !(inner.is(Role::Branch) && inner.slot() == Slot::Alternative),
-                )
-            }
-            Role::Try if inner.slot() == Slot::Body => {
-                is_muffled |= outer.parts().any(swallows_failures) && !is_failing(assertion)
-            }
-            Role::With if inner.slot() == Slot::Body => {
-                is_muffled |= contains_any(
-                    outer.text_before(inner),
-                    &["AssertionError", "(Exception", "(BaseException"],
-                )
-            }
-            Role::Call if inner.is(Role::Arguments) => {
-                is_muffled |= MUFFLING.contains(&callee(outer))
-                    && !contains_any(
-                        unit.text(),
-                        &["join", "done", "resolve", "is_err", "await", "tick"],
-                    )
-            }
-            Role::Function if outer != unit => {
-                let name = crate::syntax::function_name(outer);
-                is_muffled |= name.is_some_and(|name| {
-                    matches!(unit.role(), Role::Function | Role::Call)
-                        && unit.each(Role::Name).filter(|other| other.text() == name).count() < 2
-                        && outer.ancestors().all(|above| {
-                            !above.is(Role::Type) && !above.is(Role::Pair) || !unit.holds(above)
-                        })
-                        && outer.attributes().is_empty()
-                });
-            }
-            Role::Block => {
-                for before in outer.parts().take_while(|part| *part != inner).map(bare) {
-                    is_muffled |= leaves(before);
-                    let exits = before
-                        .get(Slot::Body)
-                        .filter(|_| before.is(Role::Branch))
-                        .map(statements)
-                        .unwrap_or_default();
-                    conditions += usize::from(
-                        exits.iter().copied().any(leaves) && !exits.iter().copied().any(is_failing),
-                    );
-                }
-            }
-            _ => {}
-        }
-        inner = outer;
-    }
-    (is_muffled, conditions)
-}
-
-/// Whether this is a handler that would catch a failed assertion, and let the test go on.
-fn swallows_failures(handler: Piece) -> bool {
-    let head = handler.text().lines().next().unwrap_or_default().trim();
-    let is_wide = !head.starts_with("except ")
-        || contains_any(head, &["AssertionError", " Exception", "BaseException", "(Exception"]);
-    let objects = |piece: Piece| {
-        piece.is(Role::Assert)
-            || is_failing(piece)
-            || piece.is(Role::Call)
-                && contains_any(piece.text(), &["assert", "expect(", "done(e", "reject("])
-    };
-    handler.is(Role::Catch) && is_wide && !handler.all().any(objects)
 }

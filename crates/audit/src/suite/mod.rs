@@ -2,6 +2,7 @@
 
 mod assertions;
 mod comparison;
+mod guards;
 mod loss;
 mod marks;
 mod rigging;

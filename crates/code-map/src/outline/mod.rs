@@ -195,7 +195,7 @@ impl<'a> Piece<'a> {
     }
 
     /// The nearest first.
-    pub fn ancestors(self) -> impl Iterator<Item = Self> {
+    pub fn ancestors(self) -> impl Iterator<Item = Self> + Clone {
         std::iter::successors(self.parent(), |piece| piece.parent())
     }
 

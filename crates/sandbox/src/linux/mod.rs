@@ -59,8 +59,8 @@ impl Confinement {
         let Some((namespaces, _)) = &self.0 else { return };
         let mut attempt = |in_memory: bool| -> io::Result<()> {
             let (mut plan, mut removal) = (Plan::default(), Plan::default());
-            let layer = scratch.storage().join(if in_memory { "copy/layer" } else { "layer" });
-            let (merged, holder) = (layer.join("merged"), scratch.storage().join("copy"));
+            let layer = scratch.storage.join(if in_memory { "copy/layer" } else { "layer" });
+            let (merged, holder) = (layer.join("merged"), scratch.storage.join("copy"));
             if in_memory {
                 plan.mount(c"tmpfs", &holder, "mode=0700")?;
             }

@@ -15,7 +15,7 @@ const MAX_FILE_DIFF_BYTES: usize = 64 << 10;
 const MAX_DIFF_BYTES: usize = 1 << 20;
 
 /// A path, and what each of two trees has there.
-type Difference = (Vec<u8>, [Option<Entry>; 2]);
+pub(super) type Difference = (Vec<u8>, [Option<Entry>; 2]);
 
 pub(super) fn changes(
     objects: &Objects,

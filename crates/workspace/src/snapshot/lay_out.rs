@@ -6,7 +6,7 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use cap_std::fs::{Dir, OpenOptions, OpenOptionsExt};
+use cap_std::fs::{Dir, OpenOptions, OpenOptionsExt, Permissions, PermissionsExt};
 use savant_common::TreeId;
 
 use super::objects::{FOLDER, Id, LINK, blob_id};
@@ -26,6 +26,10 @@ impl Snapshots {
         let mut paths = self.differing(from, to)?;
         paths.extend(altered.iter().map(PathBuf::from));
         for path in paths.iter().rev() {
+            let parent = path.parent().unwrap_or(path);
+            if folder.metadata(parent).is_ok_and(|found| found.permissions().readonly()) {
+                let _ = folder.set_permissions(parent, Permissions::from_mode(0o755));
+            }
             let _ = folder.remove_file(path).or_else(|_| folder.remove_dir_all(path));
             // An empty folder can still be imported, as a package with nothing in it.
             let above = path.ancestors().skip(1).filter(|above| !self.holds(to, above));

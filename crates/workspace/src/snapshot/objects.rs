@@ -102,6 +102,11 @@ impl Objects {
         Ok(Self { all, folder: folder.to_owned(), own: Mutex::new(None) })
     }
 
+    /// Reads from one more folder of git's from now on.
+    pub fn borrow_from(&self, objects: &Path) -> Result<(), SnapshotError> {
+        Ok(self.all.add_disk_alternate(&objects.to_string_lossy())?)
+    }
+
     pub fn has(&self, id: Id) -> bool {
         self.all.exists(id.oid())
     }

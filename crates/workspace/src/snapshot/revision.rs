@@ -1,16 +1,15 @@
 //! Commits and the index as snapshots, so that they can be compared with the files on disk.
 
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use git2::{Index, IndexEntryExtendedFlag, Oid, Repository};
 use savant_common::TreeId;
 
-use super::objects::{Entry, Id, SUBMODULE};
+use super::objects::{Entry, FOLDER, Id, SUBMODULE};
 use super::{SnapshotError, Snapshots, compare, path_of};
 
-const LARGE_FILE_POINTER: &[u8] = b"version https://git-lfs.github.com/spec/";
-
-/// A file that a commit changes, or the commit's message.
+/// A file that a commit changes, or the message of a commit or a tag.
 pub struct PushedFile<'a> {
     pub commit: &'a str,
     /// Relative to the repository. `None` for the message.
@@ -84,18 +83,46 @@ impl Snapshots {
         repository: &Repository,
     ) -> Result<TreeId, SnapshotError> {
         let differing = compare::differing(&self.objects, tree, current.try_into()?)?;
+        let opened = |(path, [kept, _]): &'_ compare::Difference| {
+            Some(Entry { mode: FOLDER, id: self.submodule_tree(path_of(path), (*kept)?)? })
+        };
+        let mut inner: Vec<_> = differing
+            .iter()
+            .filter_map(|file| Some((file.0.as_slice(), Some(opened(file)?))))
+            .collect();
+        if !inner.is_empty() {
+            inner.sort_by_key(|(path, _)| *path);
+            return self.as_checked_out(
+                compare::with_entries(&self.objects, Some(tree), &inner)?,
+                current,
+                repository,
+            );
+        }
         let setting = |name| repository.config().and_then(|config| config.get_bool(name)).ok();
         let converts = setting("core.autocrlf") == Some(true)
             || self.checkout.iter().any(|checkout| checkout.top().join(".gitattributes").exists());
         let keeps_modes = setting("core.filemode") != Some(false);
         let index = std::cell::LazyCell::new(|| repository.index().ok());
+        let staged = |path: &Path| index.as_ref()?.get_path(&self.prefix().join(path), 0);
         let is_sparse = |path: &Path| {
-            let entry =
-                index.as_ref().and_then(|index| index.get_path(&self.prefix().join(path), 0));
-            entry.is_some_and(|entry| {
+            staged(path).is_some_and(|entry| {
                 entry.flags_extended & IndexEntryExtendedFlag::SKIP_WORKTREE.bits() != 0
             })
         };
+        // Filters are programs, so what git last saw of such a file has to do.
+        let is_filtered = |path: &Path, kept: &Entry| {
+            let has_filter = repository
+                .get_attr(&self.prefix().join(path), "filter", Default::default())
+                .is_ok_and(|name| name.is_some());
+            let seen = staged(path)
+                .filter(|entry| has_filter && Id::of(entry.id) == kept.id)
+                .zip(self.root.join(path).metadata().ok());
+            seen.is_some_and(|(entry, file)| {
+                (i64::from(entry.mtime.seconds()), entry.file_size)
+                    == (file.mtime(), file.len() as u32)
+            })
+        };
+        // These are not checked out, or lack the commit.
         let submodules: Vec<&Path> = differing
             .iter()
             .filter(|(_, [kept, _])| kept.is_some_and(|kept| kept.mode == SUBMODULE))
@@ -111,12 +138,11 @@ impl Snapshots {
                 _ if submodules.iter().any(|submodule| path.starts_with(submodule)) => true,
                 (Some(_), None) => is_excluded(&full) || is_sparse(path),
                 (Some(kept), Some(now)) if kept.id == now.id => !keeps_modes,
+                (Some(kept), Some(_)) if is_filtered(path, kept) => true,
                 (Some(kept), Some(now)) if !self.objects.has_already(now.id) => {
-                    let size = self.objects.size(kept.id);
-                    size == full.metadata().ok().map(|found| found.len())
-                        || converts && self.is_converted(*kept, *now)
+                    self.objects.size(kept.id) == full.metadata().ok().map(|found| found.len())
                 }
-                (Some(kept), Some(now)) => converts && self.is_converted(*kept, *now),
+                (Some(kept), Some(now)) => converts && self.differs_by_returns(*kept, *now),
                 (None, _) => false,
             };
             taken.extend(is_same.then_some((bytes.as_slice(), *now)));
@@ -125,13 +151,18 @@ impl Snapshots {
         Ok(compare::with_entries(&self.objects, Some(tree), &taken)?.into())
     }
 
-    fn is_converted(&self, kept: Entry, now: Entry) -> bool {
-        let kept = self.objects.read_blob(kept.id).unwrap_or_default();
-        let without_returns = |bytes: Vec<u8>| {
-            bytes.into_iter().filter(|byte| *byte != b'\r').eq(kept.iter().copied())
-        };
-        kept.starts_with(LARGE_FILE_POINTER)
-            || self.objects.read_blob(now.id).is_some_and(without_returns)
+    /// The files of the commit that `entry` names, if it is a submodule that is checked out.
+    fn submodule_tree(&self, path: &Path, entry: Entry) -> Option<Id> {
+        let inner =
+            (entry.mode == SUBMODULE).then(|| Repository::open(self.root.join(path)))?.ok()?;
+        let tree = inner.find_commit(entry.id.to_string().parse().ok()?).ok()?.tree_id();
+        self.objects.borrow_from(&inner.commondir().join("objects")).ok().map(|()| Id::of(tree))
+    }
+
+    fn differs_by_returns(&self, kept: Entry, now: Entry) -> bool {
+        let [kept, now] =
+            [kept, now].map(|entry| self.objects.read_blob(entry.id).unwrap_or_default());
+        now.into_iter().filter(|byte| *byte != b'\r').eq(kept)
     }
 
     /// Visits what each commit brings that is reached from `tips`, but neither from `known` nor from
@@ -149,6 +180,12 @@ impl Snapshots {
         };
         let mut walk = repository.revwalk()?;
         for tip in tips {
+            let object = repository.revparse_single(tip).ok();
+            if let Some(content) =
+                object.as_ref().and_then(|object| object.as_tag()?.message_bytes())
+            {
+                visit(PushedFile { commit: tip, path: None, content, before: &[] });
+            }
             walk.push(commit(tip).map_err(|_| SnapshotError::NoRevision(tip.to_string()))?)?;
         }
         // The other side may be ahead of anything here.
