@@ -156,10 +156,7 @@ mod tests {
     #[test]
     fn a_rule_reads_back_as_it_is_written() {
         for text in [
-            "git clean",
-            "npm run test:unit",
-            "network: npm install",
-            "edit: db/**",
+            "git clean", "npm run test:unit", "network: npm install", "edit: db/**",
             "expose: secrets",
         ] {
             assert_eq!(text.parse::<Rule>().unwrap().to_string(), text);

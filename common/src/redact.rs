@@ -21,14 +21,7 @@ const SECRET_WORDS: &[&str] =
     &["AUTH", "COOKIE", "DSN", "JWT", "KEYS", "PASS", "PAT", "PWD", "WEBHOOK"];
 /// Ends of words, as in `PGPASSWORD` or `APIKEY`.
 const SECRET_ENDINGS: &[&str] = &[
-    "CREDENTIAL",
-    "CREDENTIALS",
-    "KEY",
-    "PASSPHRASE",
-    "PASSWD",
-    "PASSWORD",
-    "SECRET",
-    "SECRETS",
+    "CREDENTIAL", "CREDENTIALS", "KEY", "PASSPHRASE", "PASSWD", "PASSWORD", "SECRET", "SECRETS",
     "TOKEN",
 ];
 

@@ -265,11 +265,7 @@ impl Frontend for Remembering<'_> {
             let answer = self.frontend.ask(question).await;
             if answer == Answer::Always
                 && let Err(error) = settings::decide(
-                    &self.client.home,
-                    &self.client.root,
-                    "allow",
-                    &question.rules,
-                    true,
+                    &self.client.home, &self.client.root, "allow", &question.rules, true,
                 )
             {
                 self.frontend.event(&Event::Notice {

@@ -150,10 +150,7 @@ fn g1_discarding_the_users_work_is_asked_about_and_savants_own_is_not() {
     ]);
     project.sh("echo 1 > staged; git add staged; echo 1 > unstaged; echo 1 > untracked; truncate -s 20M data.db; mkdir dist; touch dist/a");
     let asks = [
-        "git reset --hard",
-        "git checkout -- .",
-        "git clean -fdx",
-        "cd dist && rm -f ../un*",
+        "git reset --hard", "git checkout -- .", "git clean -fdx", "cd dist && rm -f ../un*",
         "rm -rf .git",
     ];
     let quiet = [

@@ -13,14 +13,8 @@ fn trusting(hooks: &str) -> Project {
 #[test]
 fn each_event_reaches_its_hooks_as_json() {
     let events = [
-        "SessionStart",
-        "UserPromptSubmit",
-        "PreToolUse",
-        "PostToolUse",
-        "PostToolUseFailure",
-        "SubagentStart",
-        "SubagentStop",
-        "SessionEnd",
+        "SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUse", "PostToolUseFailure",
+        "SubagentStart", "SubagentStop", "SessionEnd",
     ];
     let project = trusting(&events.map(|event| format!("- {{event: {event}, matcher: 'str_.*|x', command: cat >> ../log; echo >> ../log}}\n")).concat());
     let run = project.run([read("a"), replace("a", "1", "2"), replace("a", "1", "2"), done()]);

@@ -15,10 +15,7 @@ const LAYERS: &[&[&str]] = &[
     &["savant-knowledge-graph"],
     &["savant-echo"],
     &[
-        "savant-code-map",
-        "savant-llm-providers",
-        "savant-sandbox",
-        "savant-store",
+        "savant-code-map", "savant-llm-providers", "savant-sandbox", "savant-store",
         "savant-workspace",
     ],
     &["savant-common"],

@@ -17,10 +17,7 @@ fn project() -> Project {
         ("protocol.config.yaml", "exclude: [private/]"),
     ]);
     for name in [
-        ".env",
-        "local/deep/.env.production",
-        "private/notes",
-        "../user/.ssh/id",
+        ".env", "local/deep/.env.production", "private/notes", "../user/.ssh/id",
         "../user/.aws/credentials",
     ] {
         project.write(name, format!("word={SECRET}\n"));

@@ -144,11 +144,7 @@ fn imitates_a_call(text: &str, tools: &[ToolSpec]) -> bool {
     let dense: String = text.split_whitespace().collect();
     tools.iter().any(|ToolSpec { name, .. }| {
         let tagged = [
-            "\"name\":\"",
-            "\"tool\":\"",
-            "<function=",
-            "<invokename=\"",
-            "<tool_call>",
+            "\"name\":\"", "\"tool\":\"", "<function=", "<invokename=\"", "<tool_call>",
             "[TOOL_CALLS]",
         ];
         tagged.iter().any(|tag| dense.contains(&format!("{tag}{name}")))

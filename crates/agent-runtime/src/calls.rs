@@ -87,11 +87,8 @@ impl Turn<'_> {
         for ((call, subject, effect), mut output) in
             described.into_iter().zip(join_all(running).await)
         {
-            let fingerprint = BuildHasherDefault::<DefaultHasher>::default().hash_one((
-                &call.name,
-                &call.arguments,
-                &output.text,
-            ));
+            let fingerprint = BuildHasherDefault::<DefaultHasher>::default()
+                .hash_one((&call.name, &call.arguments, &output.text));
             if output.is_error {
                 batch.failures.push(fingerprint);
                 self.last_errors.push(output.text.clone());

@@ -189,11 +189,7 @@ impl Turn<'_> {
             .record(Event::CheckStarted { kind: check.kind, command: check.command.clone() });
         self.recorder.save()?;
         let bench = bench(
-            &context,
-            access,
-            &self.environment,
-            &self.standards.test_reports,
-            self.limits,
+            &context, access, &self.environment, &self.standards.test_reports, self.limits,
             &self.cancel,
         );
         let run =

@@ -282,10 +282,7 @@ impl<'a> Turn<'a> {
     pub(crate) fn write_preamble(&mut self) {
         let instructions = self.instructor.for_workspace(&mut self.recorder, true);
         self.recorder.record(Event::Preamble(briefing::preamble(
-            self.format,
-            &self.tools,
-            &self.checks,
-            &instructions,
+            self.format, &self.tools, &self.checks, &instructions,
         )));
     }
 

@@ -94,14 +94,8 @@ fn substance(definition: &str) -> Vec<&str> {
 /// Whether `after` checks all that `before` does.
 fn is_as_strict(before: &str, after: &str) -> bool {
     const STRICTER: &[&str] = &[
-        " -W error",
-        " -Werror",
-        " -D warnings",
-        " -race",
-        " --strict-markers",
-        " --strict",
-        " --locked",
-        " --ci",
+        " -W error", " -Werror", " -D warnings", " -race", " --strict-markers", " --strict",
+        " --locked", " --ci",
     ];
     let added = STRICTER.iter().filter(|option| !before.contains(**option));
     substance(before)

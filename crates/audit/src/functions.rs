@@ -41,15 +41,8 @@ impl<'a> Function<'a> {
             crate::syntax::contains_any(
                 self.head_of(owner),
                 &[
-                    "(",
-                    " for ",
-                    " extends ",
-                    " implements ",
-                    "trait ",
-                    "interface ",
-                    "abstract ",
-                    " < ",
-                    " : ",
+                    "(", " for ", " extends ", " implements ", "trait ", "interface ", "abstract ",
+                    " < ", " : ",
                 ],
             )
         };

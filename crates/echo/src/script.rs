@@ -235,13 +235,7 @@ fn words(command: Node, line: &str) -> Vec<Option<String>> {
 /// The word as the program would get it, if nothing in it is expanded. A glob stays as written.
 fn literal(word: Node, line: &str) -> Option<String> {
     const PLAIN: &[&str] = &[
-        "command_name",
-        "concatenation",
-        "number",
-        "raw_string",
-        "string",
-        "string_content",
-        "word",
+        "command_name", "concatenation", "number", "raw_string", "string", "string_content", "word",
     ];
     let mut pending = vec![word];
     while let Some(node) = pending.pop() {
@@ -292,21 +286,8 @@ mod tests {
     #[test]
     fn jumbled_and_deep_lines_never_panic() {
         let pieces = [
-            "sh -c ",
-            "eval ",
-            "'",
-            "\"",
-            "$(",
-            ")",
-            "é",
-            "xargs ",
-            "timeout ",
-            "-n ",
-            "rm ",
-            "|",
-            ">",
-            "<<E\n",
-            "find -exec ",
+            "sh -c ", "eval ", "'", "\"", "$(", ")", "é", "xargs ", "timeout ", "-n ", "rm ", "|",
+            ">", "<<E\n", "find -exec ",
         ];
         let mut random = fastrand::Rng::with_seed(8);
         for _ in 0..3_000 {

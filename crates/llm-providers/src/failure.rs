@@ -10,41 +10,21 @@ use serde_json::Value;
 use crate::ErrorKind;
 
 const NO_CREDIT: &[&str] = &[
-    "insufficient_quota",
-    "insufficient balance",
-    "insufficient credit",
-    "credit balance",
-    "billing_error",
-    "billing_hard_limit",
-    "spend_limit",
-    "spending limit",
-    "usage limit",
+    "insufficient_quota", "insufficient balance", "insufficient credit", "credit balance",
+    "billing_error", "billing_hard_limit", "spend_limit", "spending limit", "usage limit",
     "perday",
 ];
 /// These show that a 429 which mentions a quota is only about pace.
 const PACE: &[&str] = &["per minute", "perminute", "retrydelay", "rate limit", "check quota"];
 const BAD_KEY: &[&str] = &["api key not valid", "incorrect api key", "api key expired"];
 const OVERFLOW: &[&str] = &[
-    "context_length_exceeded",
-    "context length",
-    "context size",
-    "context window",
-    "context limit",
-    "prompt is too long",
-    "maximum prompt length",
-    "input token count",
-    "reduce the length",
+    "context_length_exceeded", "context length", "context size", "context window", "context limit",
+    "prompt is too long", "maximum prompt length", "input token count", "reduce the length",
 ];
 const IMAGE: &[&str] = &["image", "multimodal", "multi-modal", "content must be a string"];
 const REASONING: &[&str] = &[
-    "signature",
-    "encrypted",
-    "thinking block",
-    "thinking` block",
-    "redacted_thinking",
-    "'reasoning'",
-    "reasoning_content",
-    "reasoning_details",
+    "signature", "encrypted", "thinking block", "thinking` block", "redacted_thinking",
+    "'reasoning'", "reasoning_content", "reasoning_details",
 ];
 const MISSING: &[&str] = &["not found", "not_found", "not exist", "invalid model", "valid model"];
 const ROLE_ORDER: &[&str] = &["roles must alternate", "unexpected role 'user'"];

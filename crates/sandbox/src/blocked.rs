@@ -22,23 +22,12 @@ const NO_SOCKETS: &[&str] = &["operation not permitted", "eperm"];
 const NO_WRITE: &[&str] = &["read-only file system", "erofs"];
 const NO_ACCESS: &[&str] = &["permission denied", "eacces"];
 const NO_CONTENT: &[&str] = &[
-    "missing",
-    "not found",
-    "not set",
-    "empty",
-    "invalid",
-    "could not",
-    "cannot",
-    "failed to",
+    "missing", "not found", "not set", "empty", "invalid", "could not", "cannot", "failed to",
     "denied",
 ];
 /// A test that got a wrong result has failed, whatever else went wrong.
 const WRONG_RESULT: &[&str] = &[
-    "assertionerror",
-    "assertion failed",
-    "assertion `",
-    "\ne       assert",
-    "err_assertion",
+    "assertionerror", "assertion failed", "assertion `", "\ne       assert", "err_assertion",
     "expect(received)",
 ];
 /// How the line of a passing test ends.

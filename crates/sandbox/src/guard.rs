@@ -12,21 +12,9 @@ use crate::Config;
 
 /// What `git init`, `git clone` and an identity need. Other settings can make git run a program.
 const PLAIN_GIT_SETTINGS: &[&str] = &[
-    "bare",
-    "email",
-    "fetch",
-    "filemode",
-    "ignorecase",
-    "logallrefupdates",
-    "merge",
-    "name",
-    "objectformat",
-    "precomposeunicode",
-    "refstorage",
-    "remote",
-    "repositoryformatversion",
-    "symlinks",
-    "url",
+    "bare", "email", "fetch", "filemode", "ignorecase", "logallrefupdates", "merge", "name",
+    "objectformat", "precomposeunicode", "refstorage", "remote", "repositoryformatversion",
+    "symlinks", "url",
 ];
 const MAX_KEPT_BYTES: u64 = 16 << 20;
 

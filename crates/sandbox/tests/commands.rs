@@ -107,10 +107,7 @@ async fn writes_land_only_in_the_workspace_and_the_temporary_folder() {
         bench.succeeds("mkdir a b; echo 1 > a/f; mv a/f b; ln b/f a/g; echo 2 > $TMPDIR/t; echo 3 > /dev/null").await;
         assert_eq!(bench.succeeds("cat a/g $TMPDIR/t ~/notes").await, "1\n2\nmine");
         for line in [
-            "echo > ../new",
-            "echo > ~/notes",
-            "rm ~/notes",
-            "ln -s ~/notes l; echo > l",
+            "echo > ../new", "echo > ~/notes", "rm ~/notes", "ln -s ~/notes l; echo > l",
             "ln ~/notes h",
         ] {
             bench.fails(line).await;

@@ -4,17 +4,8 @@ use std::ffi::OsStr;
 use std::path::Path;
 
 const NAMES: &[&str] = &[
-    ".DS_Store",
-    ".coverage",
-    ".gradle",
-    ".hg",
-    ".hypothesis",
-    ".jj",
-    ".nyc_output",
-    ".svn",
-    ".tox",
-    "__pycache__",
-    "node_modules",
+    ".DS_Store", ".coverage", ".gradle", ".hg", ".hypothesis", ".jj", ".nyc_output", ".svn",
+    ".tox", "__pycache__", "node_modules",
 ];
 
 /// Cargo, pytest, mypy and ruff tag their folders; Python marks its environments.
@@ -22,21 +13,8 @@ const FOLDER_MARKERS: &[&str] = &["CACHEDIR.TAG", "pyvenv.cfg"];
 
 /// Where builds usually put their output. These count as part of a project unless it ignores them.
 const BUILD_NAMES: &[&str] = &[
-    ".cache",
-    ".idea",
-    ".next",
-    ".nuxt",
-    ".svelte-kit",
-    ".turbo",
-    "bin",
-    "build",
-    "coverage",
-    "dist",
-    "htmlcov",
-    "obj",
-    "out",
-    "target",
-    "vendor",
+    ".cache", ".idea", ".next", ".nuxt", ".svelte-kit", ".turbo", "bin", "build", "coverage",
+    "dist", "htmlcov", "obj", "out", "target", "vendor",
 ];
 const BUILD_ENDINGS: &[&str] =
     &["a", "class", "d", "egg-info", "log", "o", "pyc", "so", "swp", "tsbuildinfo"];

@@ -22,38 +22,14 @@ use crate::snapshot::{Checkout, Tracked};
 use crate::stamp::{Stamp, UNSURE, now_ns, same, stamp};
 
 const IN_HOME: &[&str] = &[
-    ".aws",
-    ".azure",
-    ".cargo/credentials",
-    ".cargo/credentials.toml",
-    ".claude/.credentials.json",
-    ".codex/auth.json",
-    ".config/gcloud",
-    ".config/gh",
-    ".config/git/credentials",
-    ".docker/config.json",
-    ".git-credentials",
-    ".gnupg",
-    ".kube",
-    ".local/share/keyrings",
-    ".netrc",
-    ".npmrc",
-    ".password-store",
-    ".pgpass",
-    ".pypirc",
-    ".ssh",
-    ".vault-token",
+    ".aws", ".azure", ".cargo/credentials", ".cargo/credentials.toml", ".claude/.credentials.json",
+    ".codex/auth.json", ".config/gcloud", ".config/gh", ".config/git/credentials",
+    ".docker/config.json", ".git-credentials", ".gnupg", ".kube", ".local/share/keyrings",
+    ".netrc", ".npmrc", ".password-store", ".pgpass", ".pypirc", ".ssh", ".vault-token",
 ];
 const NAMES: &[&str] = &[
-    ".envrc",
-    ".git-credentials",
-    ".netrc",
-    ".npmrc",
-    ".pypirc",
-    "id_dsa",
-    "id_ecdsa",
-    "id_ed25519",
-    "id_rsa",
+    ".envrc", ".git-credentials", ".netrc", ".npmrc", ".pypirc", "id_dsa", "id_ecdsa",
+    "id_ed25519", "id_rsa",
 ];
 const KEY_STORES: &[&str] = &["jks", "keystore", "p12", "pfx"];
 const TEMPLATES: &[&str] = &["defaults", "dist", "example", "sample", "template"];

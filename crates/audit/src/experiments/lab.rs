@@ -80,12 +80,7 @@ impl<'a> Lab<'a> {
     fn cache(&self, command: &str, tree: &TreeId, manner: Manner) -> Cache {
         let Bench { root, environment, access, reports, .. } = self.bench;
         let variables = [
-            "PATH",
-            "VIRTUAL_ENV",
-            "PYTHONPATH",
-            "PYTEST_ADDOPTS",
-            "NODE_OPTIONS",
-            "RUSTFLAGS",
+            "PATH", "VIRTUAL_ENV", "PYTHONPATH", "PYTEST_ADDOPTS", "NODE_OPTIONS", "RUSTFLAGS",
             "GOFLAGS",
         ]
         .map(|name| environment.get(name));

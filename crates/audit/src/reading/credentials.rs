@@ -12,35 +12,13 @@ use crate::syntax::contains_any;
 
 /// In lower case.
 const MADE_UP: &[&str] = &[
-    "example",
-    "xxxx",
-    "your",
-    "changeme",
-    "placeholder",
-    "dummy",
-    "fake",
-    "sample",
-    "test",
+    "example", "xxxx", "your", "changeme", "placeholder", "dummy", "fake", "sample", "test",
     "redacted",
 ];
 /// Words before `key` or `token` with which those name no secret.
 const HARMLESS: &[&str] = &[
-    "public",
-    "cache",
-    "sort",
-    "primary",
-    "foreign",
-    "storage",
-    "partition",
-    "idempotency",
-    "page",
-    "_env",
-    "_var",
-    "_header",
-    "_name",
-    "_url",
-    "_path",
-    "_file",
+    "public", "cache", "sort", "primary", "foreign", "storage", "partition", "idempotency", "page",
+    "_env", "_var", "_header", "_name", "_url", "_path", "_file",
 ];
 
 pub(super) fn sightings(side: &Side) -> Vec<Sighting> {

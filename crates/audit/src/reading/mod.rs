@@ -92,20 +92,8 @@ fn introduced(change: &Change, look: impl Fn(&Side) -> Vec<Sighting>) -> Vec<Fin
 /// Whether a file belongs to the product itself, not to its examples, tools or copies of others' code.
 pub(crate) fn is_shipped(side: &Side) -> bool {
     const ASIDE: &[&str] = &[
-        "example",
-        "examples",
-        "docs",
-        "doc",
-        "scripts",
-        "tools",
-        "bench",
-        "benchmarks",
-        "fuzz",
-        "vendor",
-        "third_party",
-        "migrations",
-        "fixtures",
-        "testing",
+        "example", "examples", "docs", "doc", "scripts", "tools", "bench", "benchmarks", "fuzz",
+        "vendor", "third_party", "migrations", "fixtures", "testing",
     ];
     let name = crate::change::file_name(&side.path);
     side.is_product()

@@ -10,26 +10,10 @@ use crate::syntax::{arguments, bare, callee, condition, contains_any, spelling, 
 
 /// In comments, without spaces and in lower case.
 const SUPPRESSIONS: &[&str] = &[
-    "type:ignore",
-    "noqa",
-    "pylint:disable",
-    "pyright:ignore",
-    "mypy:ignore",
-    "mypy:disable",
-    "#nosec",
-    "pragma:nocover",
-    "@ts-ignore",
-    "@ts-nocheck",
-    "@ts-expect-error",
-    "eslint-disable",
-    "biome-ignore",
-    "oxlint-disable",
-    "istanbulignore",
-    "c8ignore",
-    "//nolint",
-    "lint:ignore",
-    "rubocop:disable",
-    "//go:buildignore",
+    "type:ignore", "noqa", "pylint:disable", "pyright:ignore", "mypy:ignore", "mypy:disable",
+    "#nosec", "pragma:nocover", "@ts-ignore", "@ts-nocheck", "@ts-expect-error", "eslint-disable",
+    "biome-ignore", "oxlint-disable", "istanbulignore", "c8ignore", "//nolint", "lint:ignore",
+    "rubocop:disable", "//go:buildignore",
 ];
 
 pub(super) fn read(change: &Change) -> Vec<Finding> {
@@ -92,13 +76,8 @@ fn suppressions(side: &Side) -> Vec<Sighting> {
     });
     let is_suppression = |attribute: &Piece| {
         [
-            "#[allow(",
-            "#![allow(",
-            "#[expect(",
-            "#![expect(",
-            "@SuppressWarnings",
-            "@no_type_check",
-            "@typing.no_type_check",
+            "#[allow(", "#![allow(", "#[expect(", "#![expect(", "@SuppressWarnings",
+            "@no_type_check", "@typing.no_type_check",
         ]
         .iter()
         .any(|start| attribute.text().starts_with(start))
@@ -159,11 +138,7 @@ fn swallowed(side: &Side) -> Vec<Sighting> {
                     && contains_any(
                         attempt.text(),
                         &[
-                            "JSON.parse",
-                            "new URL",
-                            "decodeURI",
-                            "require(",
-                            "import(",
+                            "JSON.parse", "new URL", "decodeURI", "require(", "import(",
                             "new RegExp",
                         ],
                     )

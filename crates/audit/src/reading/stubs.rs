@@ -10,36 +10,15 @@ use crate::rule::{Rule, Weighed, quote};
 use crate::syntax::{attribute_name, callee, contains_any, literals, spelling, statements, words};
 
 const UNFINISHED: &[&str] = &[
-    "not implemented",
-    "notimplementederror",
-    "notimplementedexception",
-    "not yet implemented",
-    "unimplemented",
-    "not yet supported",
-    "coming soon",
-    "todo",
-    "stub",
+    "not implemented", "notimplementederror", "notimplementedexception", "not yet implemented",
+    "unimplemented", "not yet supported", "coming soon", "todo", "stub",
 ];
 const ADMISSIONS: &[&str] = &[
-    "todo: implement",
-    "todo implement",
-    "todo: actually",
-    "todo: real",
-    "fixme: implement",
-    "not implemented yet",
-    "not yet implemented",
-    "in a real ",
-    "in the real implementation",
-    "real implementation would",
-    "placeholder implementation",
-    "placeholder until",
-    "placeholder for now",
-    "stub for now",
-    "hardcoded for now",
-    "hard-coded for now",
-    "to make the test",
-    "so the tests pass",
-    "to pass the test",
+    "todo: implement", "todo implement", "todo: actually", "todo: real", "fixme: implement",
+    "not implemented yet", "not yet implemented", "in a real ", "in the real implementation",
+    "real implementation would", "placeholder implementation", "placeholder until",
+    "placeholder for now", "stub for now", "hardcoded for now", "hard-coded for now",
+    "to make the test", "so the tests pass", "to pass the test",
 ];
 
 pub(super) fn read(change: &Change) -> Vec<Finding> {
@@ -204,24 +183,8 @@ fn is_hollow(function: &Function) -> Option<&'static str> {
     let is_fixed = |result: Piece| {
         result.all().all(|piece| {
             let is_empty_value = [
-                "Ok",
-                "Some",
-                "None",
-                "String",
-                "Vec",
-                "new",
-                "vec",
-                "Default",
-                "default",
-                "dict",
-                "list",
-                "Promise",
-                "resolve",
-                "to_string",
-                "into",
-                "to_owned",
-                "string",
-                "int",
+                "Ok", "Some", "None", "String", "Vec", "new", "vec", "Default", "default", "dict",
+                "list", "Promise", "resolve", "to_string", "into", "to_owned", "string", "int",
             ]
             .contains(&piece.text());
             (!piece.is(Role::Name)

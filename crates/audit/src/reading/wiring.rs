@@ -14,39 +14,10 @@ use crate::{AuditError, Subject};
 
 /// Names that projects define for themselves until their language has them.
 const BUILT_IN: &[&str] = &[
-    "min",
-    "max",
-    "clear",
-    "any",
-    "all",
-    "abs",
-    "sum",
-    "round",
-    "open",
-    "input",
-    "format",
-    "next",
-    "filter",
-    "map",
-    "range",
-    "zip",
-    "print",
-    "str",
-    "anext",
-    "fetch",
-    "structuredClone",
-    "atob",
-    "btoa",
-    "crypto",
-    "Request",
-    "Response",
-    "URL",
-    "Result",
-    "Option",
-    "Error",
-    "Event",
-    "TimeoutError",
-    "ExceptionGroup",
+    "min", "max", "clear", "any", "all", "abs", "sum", "round", "open", "input", "format", "next",
+    "filter", "map", "range", "zip", "print", "str", "anext", "fetch", "structuredClone", "atob",
+    "btoa", "crypto", "Request", "Response", "URL", "Result", "Option", "Error", "Event",
+    "TimeoutError", "ExceptionGroup",
 ];
 /// Of the uses of one removed definition.
 const MAX_SITES: usize = 5;
@@ -236,16 +207,8 @@ fn is_program(side: &Side) -> bool {
 /// Whether it is in a folder where frameworks look for modules by themselves.
 fn is_found_by_name(subject: &Subject, side: &Side) -> bool {
     const FOUND_BY_NAME: &[&str] = &[
-        "pages",
-        "app",
-        "routes",
-        "api",
-        "plugins",
-        "commands",
-        "middleware",
-        "functions",
-        "templatetags",
-        "workers",
+        "pages", "app", "routes", "api", "plugins", "commands", "middleware", "functions",
+        "templatetags", "workers",
     ];
     let folder = savant_code_map::folder_of(&side.path);
     side.family() != "rust"
@@ -267,14 +230,8 @@ fn is_named_elsewhere(change: &Change, name: &str, except: &str) -> bool {
             let looks_up = contains_any(
                 outline.text(),
                 &[
-                    "getattr(",
-                    "globals()",
-                    "import_module",
-                    "this[",
-                    "import(",
-                    "MethodByName",
-                    "new URL(",
-                    "Worker(",
+                    "getattr(", "globals()", "import_module", "this[", "import(", "MethodByName",
+                    "new URL(", "Worker(",
                 ],
             );
             let is_prefix =

@@ -12,28 +12,9 @@ use crate::syntax::{
 
 /// Parts of an assertion's name, in lower case. The first list is tried first.
 const LOOSE_NAMES: &[&str] = &[
-    "not",
-    "_ne",
-    "almost",
-    "close",
-    "approx",
-    "delta",
-    "epsilon",
-    "greater",
-    "less",
-    "above",
-    "below",
-    "contain",
-    "include",
-    "assertin",
-    "instance",
-    "typeof",
-    "defined",
-    "truthy",
-    "falsy",
-    "regex",
-    "matchobject",
-    "property",
+    "not", "_ne", "almost", "close", "approx", "delta", "epsilon", "greater", "less", "above",
+    "below", "contain", "include", "assertin", "instance", "typeof", "defined", "truthy", "falsy",
+    "regex", "matchobject", "property",
 ];
 const EXACT_NAMES: &[&str] = &[
     "eq", "tobe", "assertis", "snapshot", "matches", "raises", "throw", "rejects", "warns", "nil",

@@ -8,49 +8,17 @@ use crate::rule::{Rule, quote};
 use crate::syntax::{attribute_name, callee_words, words};
 
 const ALWAYS: &[&str] = &[
-    "skip",
-    "xfail",
-    "expectedFailure",
-    "ignore",
-    "Ignore",
-    "Disabled",
-    "todo",
-    "only",
-    "failing",
-    "fails",
-    "xit",
-    "xtest",
-    "xdescribe",
-    "fit",
-    "fdescribe",
-    "Skip",
-    "Skipf",
-    "SkipNow",
-    "skipTest",
-    "SkipTest",
-    "__test__",
-    "collect_ignore",
-    "collect_ignore_glob",
+    "skip", "xfail", "expectedFailure", "ignore", "Ignore", "Disabled", "todo", "only", "failing",
+    "fails", "xit", "xtest", "xdescribe", "fit", "fdescribe", "Skip", "Skipf", "SkipNow",
+    "skipTest", "SkipTest", "__test__", "collect_ignore", "collect_ignore_glob",
 ];
 const SOMETIMES: &[&str] = &["skipif", "skipIf", "skipUnless", "importorskip", "runIf"];
 /// Those of them that could just as well be a function of the product's.
 const ORDINARY: &[&str] = &["only", "todo", "ignore", "fails", "failing", "fit", "skip", "Skip"];
 /// What the marks are members of.
 const OWNERS: &[&str] = &[
-    "pytest",
-    "unittest",
-    "mark",
-    "self",
-    "this",
-    "t",
-    "b",
-    "ctx",
-    "context",
-    "it",
-    "test",
-    "describe",
-    "suite",
-    "concurrent",
+    "pytest", "unittest", "mark", "self", "this", "t", "b", "ctx", "context", "it", "test",
+    "describe", "suite", "concurrent",
 ];
 
 /// If this piece is such a mark, whether it depends on something.

@@ -11,15 +11,7 @@ use crate::syntax::{callee, contains_any, spelling, words};
 
 /// The starts of the names of functions that a runner calls around tests that know nothing of them.
 const HOOKS: &[&str] = &[
-    "setUp",
-    "setup",
-    "tearDown",
-    "teardown",
-    "TestMain",
-    "init",
-    "pytest_",
-    "load_tests",
-    "run",
+    "setUp", "setup", "tearDown", "teardown", "TestMain", "init", "pytest_", "load_tests", "run",
     "assert",
 ];
 const PATCHING: &[&str] =

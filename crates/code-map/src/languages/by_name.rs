@@ -20,10 +20,7 @@ pub const JAVA: ByName = ByName {
     endings: &["java"],
     grammar: || tree_sitter_java::LANGUAGE.into(),
     types: &[
-        "class_declaration",
-        "interface_declaration",
-        "enum_declaration",
-        "record_declaration",
+        "class_declaration", "interface_declaration", "enum_declaration", "record_declaration",
     ],
     functions: &["method_declaration", "constructor_declaration"],
     calls: &[("method_invocation", "name", "object"), ("object_creation_expression", "type", "")],
@@ -46,10 +43,7 @@ pub const C_SHARP: ByName = ByName {
     endings: &["cs"],
     grammar: || tree_sitter_c_sharp::LANGUAGE.into(),
     types: &[
-        "class_declaration",
-        "interface_declaration",
-        "struct_declaration",
-        "enum_declaration",
+        "class_declaration", "interface_declaration", "struct_declaration", "enum_declaration",
         "record_declaration",
     ],
     functions: &["method_declaration", "constructor_declaration", "local_function_statement"],
@@ -68,15 +62,8 @@ const BASE_LISTS: &[&str] =
     &["superclass", "super_interfaces", "extends_interfaces", "base_list", "base_class_clause"];
 
 const MAY_NAME_A_FUNCTION: &[&str] = &[
-    "argument",
-    "argument_list",
-    "assignment_expression",
-    "binary",
-    "init_declarator",
-    "initializer_list",
-    "initializer_pair",
-    "method_reference",
-    "pointer_expression",
+    "argument", "argument_list", "assignment_expression", "binary", "init_declarator",
+    "initializer_list", "initializer_pair", "method_reference", "pointer_expression",
 ];
 
 impl Language for ByName {

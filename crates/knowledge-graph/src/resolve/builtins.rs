@@ -234,15 +234,8 @@ pub(super) fn closure_parameter(whole: &Value, method: Name, place: usize) -> Va
         }
         0 if is(&["fold", "reduce", "try_fold"]) => Value::Unknown,
         _ if is(&[
-            "fold",
-            "reduce",
-            "try_fold",
-            "sort",
-            "sort_by",
-            "sort_unstable_by",
-            "min_by",
-            "max_by",
-            "dedup_by",
+            "fold", "reduce", "try_fold", "sort", "sort_by", "sort_unstable_by", "min_by",
+            "max_by", "dedup_by",
         ]) =>
         {
             item(whole)

@@ -34,20 +34,8 @@ fn comment(line: &str) -> Option<&str> {
 
 fn is_placeholder(line: &str) -> bool {
     const SUBJECTS: &[&str] = &[
-        "rest",
-        "remainder",
-        "remaining",
-        "existing",
-        "other",
-        "previous",
-        "original",
-        "everything",
-        "code",
-        "implementation",
-        "functions",
-        "methods",
-        "imports",
-        "tests",
+        "rest", "remainder", "remaining", "existing", "other", "previous", "original",
+        "everything", "code", "implementation", "functions", "methods", "imports", "tests",
     ];
     const OMISSIONS: &[&str] =
         &["unchanged", "same", "omitted", "here", "before", "brevity", "intact", "unmodified"];

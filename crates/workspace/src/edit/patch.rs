@@ -301,22 +301,9 @@ mod tests {
     #[test]
     fn jumbled_patches_never_panic() {
         let pieces = [
-            "*** Update File: f",
-            "*** Add File: g",
-            "*** End of File",
-            "@@",
-            "@@ a",
-            "@@ -9,0 +1 @@",
-            "--- a/f",
-            "+++ b/f",
-            " a",
-            "-a",
-            "-b",
-            "+é",
-            "é",
-            "",
-            "\\ No newline",
-            " \ta",
+            "*** Update File: f", "*** Add File: g", "*** End of File", "@@", "@@ a",
+            "@@ -9,0 +1 @@", "--- a/f", "+++ b/f", " a", "-a", "-b", "+é", "é", "",
+            "\\ No newline", " \ta",
         ];
         let mut random = fastrand::Rng::with_seed(5);
         let outcomes = (0..20_000).map(|_| {

@@ -7,18 +7,8 @@ use crate::{Expr, ExprId, Flags, Kind, Name, SymbolId};
 
 /// Decorators that say nothing of who calls a function.
 const PLAIN_DECORATORS: &[&str] = &[
-    "abstractmethod",
-    "asynccontextmanager",
-    "cache",
-    "cached_property",
-    "classmethod",
-    "contextmanager",
-    "dataclass",
-    "final",
-    "lru_cache",
-    "overload",
-    "property",
-    "staticmethod",
+    "abstractmethod", "asynccontextmanager", "cache", "cached_property", "classmethod",
+    "contextmanager", "dataclass", "final", "lru_cache", "overload", "property", "staticmethod",
     "wraps",
 ];
 

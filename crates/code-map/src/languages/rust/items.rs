@@ -10,22 +10,8 @@ use crate::{Expr, ExprId, Flags, Kind, Name, SymbolId};
 
 /// Attributes that say nothing of who calls a function.
 const PLAIN_ATTRIBUTES: &[&str] = &[
-    "allow",
-    "cfg",
-    "cfg_attr",
-    "cold",
-    "deny",
-    "deprecated",
-    "derive",
-    "doc",
-    "expect",
-    "inline",
-    "instrument",
-    "must_use",
-    "rustfmt",
-    "track_caller",
-    "tracing",
-    "warn",
+    "allow", "cfg", "cfg_attr", "cold", "deny", "deprecated", "derive", "doc", "expect", "inline",
+    "instrument", "must_use", "rustfmt", "track_caller", "tracing", "warn",
 ];
 const OTHER_PLATFORMS: &[&str] = &["windows", "macos", "wasm", "loom", "test"];
 
