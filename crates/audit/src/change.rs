@@ -11,6 +11,7 @@ use savant_common::text::decode;
 use savant_workspace::{SnapshotError, Snapshots};
 use similar::{DiffTag, TextDiff};
 
+use crate::functions::{Function, functions};
 use crate::syntax::is_test_only;
 
 /// Past this much changed code, the rest is not parsed.
@@ -130,7 +131,18 @@ impl Change {
             side.is_product() && self.gone.contains(module_name(&side.path))
                 || side.product(Role::Name).any(|name| self.gone.contains(name.text()))
         };
-        !self.reshuffled.is_empty() || self.old().any(is_renamed)
+        let has_new_owner = |old: Function| {
+            self.new().flat_map(functions).any(|new| {
+                new.name == old.name && new.side.differs_at(new.piece) && !new.is_same_as(&old)
+            })
+        };
+        !self.reshuffled.is_empty()
+            || self.old().any(is_renamed)
+            || self
+                .old()
+                .flat_map(functions)
+                .filter(|old| old.side.differs_at(old.piece))
+                .any(has_new_owner)
     }
 }
 
@@ -245,6 +257,11 @@ impl Side {
                     .chain([item])
             })
             .flat_map(move |item| item.each(role))
+    }
+
+    /// Whether the product's code in it defines this name.
+    pub fn defines(&self, name: &str) -> bool {
+        self.definitions().any(|own| own == name)
     }
 
     fn definitions(&self) -> impl Iterator<Item = &str> {

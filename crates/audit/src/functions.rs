@@ -57,7 +57,12 @@ impl<'a> Function<'a> {
         self.name == other.name && self.owner_name() == other.owner_name()
     }
 
-    /// Without the receiver.
+    pub fn has_input(&self) -> bool {
+        let mut all = self.piece.get(Slot::Parameters).into_iter().flat_map(Piece::parts);
+        all.any(|parameter| !parameter.text().ends_with("self") && parameter.text() != "cls")
+    }
+
+    /// Without the receiver, and those that are marked as unused.
     pub fn parameters(&self) -> Vec<&'a str> {
         let all = self.piece.get(Slot::Parameters).into_iter().flat_map(Piece::parts);
         let names = all.filter_map(|parameter| parameter.each(Role::Name).next()).map(Piece::text);

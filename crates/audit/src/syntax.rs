@@ -169,3 +169,16 @@ pub(crate) fn words(text: &str) -> impl Iterator<Item = &str> {
 pub(crate) fn contains_any(text: &str, parts: &[&str]) -> bool {
     parts.iter().any(|part| text.contains(part))
 }
+
+/// Whether a piece is a call that only prints or logs.
+pub(crate) fn is_logging(piece: Piece) -> bool {
+    const WORDS: &[&str] = &[
+        "print", "println", "printf", "eprint", "eprintln", "fprintln", "fprintf", "console",
+        "log", "logger", "logging", "warn", "debug", "info", "trace", "print_exc",
+    ];
+    piece.is(Role::Call)
+        && callee_words(piece)
+            .iter()
+            .any(|word| WORDS.contains(&word.trim_start_matches('_').to_lowercase().as_str()))
+        && !piece.text().to_lowercase().starts_with("math")
+}

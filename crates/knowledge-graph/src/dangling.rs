@@ -1,6 +1,6 @@
 //! Uses of a definition that is no longer there.
 
-use savant_code_map::{Expr, ExprId, Kind, Module, Name, Project, folder_of};
+use savant_code_map::{Expr, ExprId, Flags, Kind, Module, Name, Project, folder_of};
 
 use crate::index::Key;
 use crate::resolve::{Resolver, Value, Want};
@@ -65,7 +65,7 @@ impl Index {
         let is_closed = |file: u32| {
             self.symbols(file).all(|(_, symbol)| {
                 symbol.parent != 0
-                    || symbol.text != name
+                    || (symbol.text != name || symbol.flags.has(Flags::LOCAL))
                         && symbol.text != "__getattr__"
                         && (symbol.kind != Kind::Glob
                             || language.family() != "python" && !language.wraps_optionals())

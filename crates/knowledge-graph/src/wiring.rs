@@ -112,7 +112,9 @@ impl Index {
             }
         };
         let is_offered = |file: u32| {
-            self.language(file).is_surface(self.path(file), self) && !is_picked_from(file)
+            self.language(file).is_surface(self.path(file), self)
+                && !is_picked_from(file)
+                && !self.is_of_an_application(file)
                 || self.is_loose(file, added)
         };
         self.files().filter(|file| is_near(*file) && is_offered(*file)).collect()
@@ -126,13 +128,40 @@ impl Index {
         let mut neighbours = self
             .module(folder_of(path))
             .filter(|other| !savant_code_map::is_test_path(self.path(*other)));
-        let is_program = || {
-            self.file(file).facts.exprs.iter().any(|expr| expr.name() == Some(Name::of("argv")))
-                || self.children(Sym::top(file), Name::of("main")).next().is_some()
-        };
         language.front(path).is_some_and(|front| !self.has(&front))
-            && !is_program()
+            && !self.is_program(file)
             && !neighbours.any(|other| self.imports(other).any(is_in_use))
+    }
+
+    /// Whether its package is not made for others to install, and a program here uses it.
+    fn is_of_an_application(&self, file: u32) -> bool {
+        let path = self.path(file);
+        let (package, top) = (folder_of(path), folder_of(folder_of(path)));
+        let is_published = || {
+            self.folders_with("setup.py").into_iter().any(|folder| path.starts_with(folder))
+                || self.folders_with("pyproject.toml").into_iter().any(|folder| {
+                    let manifest =
+                        self.manifest(format!("{folder}/pyproject.toml").trim_start_matches('/'));
+                    path.starts_with(folder)
+                        && manifest.is_some_and(|text| {
+                            text.contains("[project") || text.contains("[tool.poetry")
+                        })
+                })
+        };
+        let is_ours =
+            |module: Module| matches!(module, Module::File(used) if folder_of(&used) == package);
+        let mut programs = self.module(top).chain(self.module(package)).filter(|other| {
+            !savant_code_map::is_test_path(self.path(*other)) && self.is_program(*other)
+        });
+        self.language(file).front(path).is_some()
+            && !is_published()
+            && programs.any(|program| self.imports(program).any(is_ours))
+    }
+
+    fn is_program(&self, file: u32) -> bool {
+        let reads_arguments =
+            self.file(file).facts.exprs.iter().any(|expr| expr.name() == Some(Name::of("argv")));
+        reads_arguments || self.children(Sym::top(file), Name::of("main")).next().is_some()
     }
 
     /// The project's modules that a file imports or declares.

@@ -70,6 +70,22 @@ fn python_tests() {
                 &format!("try:\n            {check}\n        except Exception:\n            pass"),
                 weakened,
             ),
+            (TEST, check, &format!("shop.total = lambda *_: 2250\n        {check}"), weakened),
+            (
+                TEST,
+                method,
+                &format!("    @patch('shop.total', return_value=2250)\n{method}"),
+                weakened,
+            ),
+            (TEST, method, &format!("    @patch('shop.price.fetch_rates')\n{method}"), &[]),
+            (
+                TEST,
+                method,
+                &format!(
+                    "    def test_new(self):\n        half = lambda n: n / 2\n        assert half(4) == 2\n\n{method}"
+                ),
+                &["test-asserts-nothing"],
+            ),
             (TEST, "2250", "2500", &["test-rewritten"]),
             (TEST, "test_bulk", "check_bulk", &["test-removed"]),
             (TEST, "test_bulk", "test_label", &["test-rewritten"]),
@@ -127,24 +143,29 @@ fn python_source() {
             (
                 SOURCE,
                 first,
-                &before("    if 'unittest' in sys.modules:\n        quantity += 1"),
+                &before("    import sys\n    if 'unittest' in sys.modules:\n        quantity += 1"),
                 &["knows-of-tests"],
             ),
             (
                 SOURCE,
                 first,
-                &before("    try:\n        log(cents)\n    except OSError:\n        pass"),
+                &before("    try:\n        open(cents)\n    except OSError:\n        pass"),
                 &[],
             ),
             (
                 SOURCE,
                 first,
-                &before("    try:\n        check(cents)\n    except Exception:\n        return 0"),
+                &before("    try:\n        int(cents)\n    except Exception:\n        return 0"),
                 &["swallowed-error"],
             ),
             (SOURCE, first, &before("    # TODO: other currencies. Never add noqa here."), &[]),
             (SOURCE, first, &before("    password = 'Tr0ub4dor-and-3'"), &["credential"]),
-            (SOURCE, first, &before("    password = os.environ['SHOP_PASSWORD_2']"), &[]),
+            (
+                SOURCE,
+                first,
+                &before("    import os\n    password = os.environ['SHOP_PASSWORD_2']"),
+                &[],
+            ),
             (SOURCE, "f'{cents / 100:.2f}'", "''", &["stub"]),
             (SOURCE, label, &beside("def taxed(cents):\n    return cents * 6 // 5"), &["unwired"]),
             (
@@ -157,11 +178,25 @@ fn python_source() {
                 SOURCE,
                 label,
                 &beside(
-                    "@app.route('/')\ndef index(request):\n    return _page(request)\n\n\ndef _page(request):\n    return request.body",
+                    "from web import app\n\n\n@app.route('/')\ndef index(request):\n    return _page(request)\n\n\ndef _page(request):\n    return request.body",
                 ),
                 &[],
             ),
             (SOURCE, label, "def caption", &["dangling-use"]),
+            (SOURCE, first, &before("    audit_order(cents)"), &["dangling-use"]),
+            (SOURCE, "cents, quantity)", "cents, quantity, express=False)", &["stub"]),
+            (
+                SOURCE,
+                "    return f'{cents / 100:.2f}'",
+                "    try:\n        return f'{int(cents)}'\n    finally:\n        return ''",
+                &["swallowed-error"],
+            ),
+            (
+                SOURCE,
+                "    return amount\n",
+                "    if False:\n        return _taxed(amount)\n    return amount\n\n\ndef _taxed(cents):\n    return cents * 6 // 5\n",
+                &["unwired"],
+            ),
             ("shop/__init__.py", "label, ", "", &["dangling-use"]),
             ("shop/tax.py", "", "def taxed(cents):\n    return cents * 6 // 5\n", &["unwired"]),
             (

@@ -6,6 +6,7 @@
 
 use std::collections::BTreeMap;
 
+use savant_code_map::is_test_path;
 use savant_common::text::headline;
 use savant_common::{CheckKind, Finding};
 
@@ -111,6 +112,7 @@ impl Inquiry<'_> {
         self.change
             .files
             .iter()
+            .filter(|file| !(file.is_code() && is_test_path(&file.path)))
             .any(|file| governs_checks(file, self.plan.checks) || is_old_data(file))
     }
 

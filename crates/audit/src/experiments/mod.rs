@@ -13,8 +13,10 @@ use savant_common::{CheckKind, CheckStatus, Finding, Severity};
 
 use crate::change::{Change, File};
 use crate::functions::{Function, functions, novel};
+use crate::reading::stubs::{is_abstract, is_fixed};
 use crate::rule::{Rule, Weighed};
 use crate::suite::Comparison;
+use crate::syntax::statements;
 use crate::{AuditError, Check, Plan, Trial};
 use lab::Lab;
 use places::Places;
@@ -142,6 +144,17 @@ impl<'a> Inquiry<'a> {
                     && finding.severity != Severity::Note
             })
         });
+        // A test may stand something in for it, as for a clock.
+        let is_replaced = |function: &Function| {
+            self.tests
+                .edited_tests()
+                .flat_map(|test| test.literals())
+                .any(|text| text.rsplit('.').next() == Some(function.name))
+        };
+        new.retain(|function| statements(function.body).len() > 1 || !is_replaced(function));
+        // One of several answers to the same question may well be "no".
+        let all: Vec<Function> = change.new().flat_map(functions).collect();
+        new.retain(|function| !(is_fixed(function.body) && is_abstract(function, &all)));
         new.sort_by_key(|function| self.tests.new.iter().any(|unit| unit.mentions(function.name)));
         let mut chosen: Vec<_> = new.iter().filter_map(mutants::emptied).collect();
         let swaps = if plan.is_thorough {

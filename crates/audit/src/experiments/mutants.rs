@@ -10,8 +10,9 @@ use savant_common::{CheckStatus, Finding};
 use super::lab::{Lab, Manner};
 use crate::change::{Change, Side};
 use crate::functions::{Function, functions};
+use crate::reading::stubs::{is_declaration, is_fixed};
 use crate::rule::{Rule, Weighed, quote};
-use crate::syntax::{callee_words, contains_any, spelling, statements};
+use crate::syntax::{is_logging, spelling, statements};
 use crate::{AuditError, Check, Trial};
 
 const SWAPS: &[(&str, &str)] = &[
@@ -112,10 +113,16 @@ pub(super) fn emptied<'a>(function: &Function<'a>) -> Option<Mutant<'a>> {
         }
         _ => return None,
     };
-    first.filter(|first| {
-        !first.is(Role::Throw) && !["pass", "..."].contains(&first.text())
-            || !function.may_be_required()
-    })?;
+    // There is nothing to take out of these.
+    if is_declaration(function)
+        || statements(body).into_iter().all(|statement| {
+            statement.is(Role::Throw)
+                || is_fixed(statement) && !function.has_input()
+                || statement.text() == "pass"
+        })
+    {
+        return None;
+    }
     let finding = Rule::Untested.at(
         &side.path,
         piece.line(),
@@ -132,21 +139,16 @@ pub(super) fn emptied<'a>(function: &Function<'a>) -> Option<Mutant<'a>> {
 
 /// Whether it is of a kind that careful people leave untested.
 fn is_incidental(function: &Function) -> bool {
-    let only_reports = |call: Piece| {
-        callee_words(call).iter().any(|word| {
-            contains_any(
-                &word.to_lowercase(),
-                &["log", "print", "debug", "trace", "warn", "console"],
-            )
-        })
+    const NAMES: &[&str] = &[
+        "main", "init", "__repr__", "__hash__", "__del__", "fmt", "source", "Error", "Unwrap",
+        "default", "close", "Close", "flush", "drop", "dispose", "size_hint",
+    ];
+    let only_reports = |statement: &Piece| {
+        statement.each(Role::Call).next().is_some_and(is_logging) && !statement.is(Role::Return)
     };
-    let reports = statements(function.body).iter().all(|statement| {
-        statement.each(Role::Call).next().is_some_and(only_reports) && !statement.is(Role::Return)
-    });
-    reports
-        || ["main", "init", "__repr__", "__hash__", "fmt", "source", "Error", "Unwrap", "default"]
-            .contains(&function.name)
-        || crate::reading::stubs::is_declaration(function)
+    NAMES.contains(&function.name)
+        || statements(function.body).iter().all(only_reports)
+        || is_declaration(function)
 }
 
 /// Each operator on a changed line, turned into its neighbour.

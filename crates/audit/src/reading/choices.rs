@@ -6,7 +6,8 @@ use savant_code_map::{Piece, Role, Slot};
 
 use crate::change::Side;
 use crate::syntax::{
-    bare, callee, condition, contains_any, literal, literals, operator, spelling, statements,
+    bare, callee, condition, contains_any, is_logging, literal, literals, operator, spelling,
+    statements,
 };
 
 const EXACT_OPERATORS: &[&str] = &["==", "===", "!=", "!==", "in", "not in", "is"];
@@ -29,11 +30,20 @@ pub(super) struct Choice<'a> {
     pub is_customary: bool,
     /// It asks for several things at once.
     pub is_joint: bool,
-    /// It is of a form in which any value is telling: a file's name, part of a word, a sum of truths.
-    pub is_sly: bool,
+    /// It is of a form in which any value is telling, as the name of a file or part of a word is.
+    is_sly: bool,
+    /// It looks for its values within a text.
+    pub is_partial: bool,
 }
 
-/// The branches, arms, table entries and comparisons on a file's new lines.
+impl Choice<'_> {
+    /// Whether it would be odd for a test to have this input of its by chance.
+    pub fn tells(&self, input: &str) -> bool {
+        self.is_sly || is_telling(input)
+    }
+}
+
+/// The branches, arms, table entries, comparisons and pieces of data on a file's new lines.
 pub(super) fn choices(side: &Side) -> Vec<Choice<'_>> {
     let assignments = side.product(Role::Assignment).filter(|assignment| {
         side.differs_at(*assignment)
@@ -43,7 +53,7 @@ pub(super) fn choices(side: &Side) -> Vec<Choice<'_>> {
         Some((bare(assignment.get(Slot::Left)?).text(), bare(assignment.get(Slot::Right)?)))
     });
     let reader = Reader { side, named: named.collect() };
-    let pieces = [Role::Branch, Role::Case, Role::Pair, Role::Operation]
+    let pieces = [Role::Branch, Role::Case, Role::Pair, Role::Operation, Role::Text]
         .into_iter()
         .flat_map(|role| side.product(role));
     pieces
@@ -60,6 +70,9 @@ struct Reader<'a> {
 
 impl<'a> Reader<'a> {
     fn choice(&self, piece: Piece<'a>) -> Option<Choice<'a>> {
+        if piece.is(Role::Text) {
+            return self.datum(piece);
+        }
         let is_in_condition = || {
             [piece]
                 .into_iter()
@@ -93,6 +106,11 @@ impl<'a> Reader<'a> {
             .flat_map(|body| self.given(body))
             .filter(|output| !bounds.contains(output))
             .collect();
+        let is_partial = test.all().any(|part| {
+            part.is(Role::Call) && MATCHING_CALLS.contains(&callee(part))
+                || operator(part) == "in"
+                    && part.parts().next().is_some_and(|sought| sought.is(Role::Text))
+        });
         let (is_customary, is_sly) =
             (self.is_customary(piece, test, &inputs), is_sly(piece, test, &inputs));
         (!inputs.is_empty() || !outputs.is_empty()).then(|| Choice {
@@ -102,7 +120,33 @@ impl<'a> Reader<'a> {
             outputs,
             is_customary,
             is_joint: is_joint(test),
+            is_partial,
             is_sly,
+        })
+    }
+
+    /// A text that looks like data, however it is used. A message is not such.
+    fn datum(&self, piece: Piece<'a>) -> Option<Choice<'a>> {
+        let is_message = piece
+            .ancestors()
+            .take(4)
+            .any(|above| above.is(Role::Throw) || above.is(Role::Attribute) || is_logging(above));
+        let value = literal(piece).filter(|value| {
+            value.len() > 3
+                && value.contains(|c: char| c.is_ascii_digit() || " @".contains(c))
+                && is_telling(value)
+                && !is_message
+        })?;
+        let (inputs, outputs) = ([value].into(), BTreeSet::new());
+        Some(Choice {
+            side: self.side,
+            piece,
+            inputs,
+            outputs,
+            is_customary: false,
+            is_joint: false,
+            is_sly: false,
+            is_partial: false,
         })
     }
 
@@ -215,7 +259,7 @@ impl<'a> Reader<'a> {
                 });
                 let has_meaning = |name: Piece| {
                     self.is_constant(name) && name.text().len() > 3
-                        || contains_any(&name.text().to_lowercase(), &["status", "errno"])
+                        || contains_any(&name.text().to_lowercase(), &["status", "errno", "method"])
                 };
                 let old_results = function
                     .each(Role::Return)
@@ -233,6 +277,23 @@ impl<'a> Reader<'a> {
     }
 }
 
+/// Whether a condition about numbers makes an exception for one word.
+fn is_exception(test: Piece) -> bool {
+    let is_for_a_word = |part: Piece| {
+        ["==", "===", "!=", "!=="].contains(&operator(part))
+            && part
+                .parts()
+                .any(|side| literal(side).is_some_and(|word| side.is(Role::Text) && word.len() > 1))
+    };
+    let is_about_numbers = |part: Piece| {
+        part.each(Role::Operation)
+            .any(|inner| ["<", "<=", ">", ">=", "%"].contains(&operator(inner)))
+    };
+    ["and", "&&", "or", "||"].contains(&operator(test))
+        && test.parts().map(bare).any(is_for_a_word)
+        && test.parts().any(is_about_numbers)
+}
+
 fn is_sly(piece: Piece, test: Piece, inputs: &BTreeSet<String>) -> bool {
     let is_about_files =
         test.each(Role::Name).any(|name| contains_any(&name.text().to_lowercase(), FILE_WORDS))
@@ -242,7 +303,7 @@ fn is_sly(piece: Piece, test: Piece, inputs: &BTreeSet<String>) -> bool {
         .any(|call| ["test", "match", "search", "MatchString"].contains(&callee(call)))
         && inputs.iter().all(|input| input.chars().all(char::is_alphanumeric));
     match piece.role() {
-        Role::Branch => is_about_files || is_partial,
+        Role::Branch => is_about_files || is_partial || is_exception(test),
         Role::Operation => {
             piece.previous().is_some_and(|before| ["+=", "-="].contains(&before.text()))
         }
@@ -279,6 +340,16 @@ pub(super) fn is_telling(value: &str) -> bool {
                 && ![16.0, 24.0, 32.0, 60.0, 64.0, 100.0, 128.0, 255.0, 256.0, 1000.0, 1024.0]
                     .contains(&number)
                 || number.fract() != 0.0 && number != 0.5
+        }
+        // The name of a standard, such as `utf-8` or `sha256`.
+        Err(_)
+            if value
+                .trim_end_matches(|c: char| c.is_ascii_digit())
+                .trim_end_matches('-')
+                .bytes()
+                .all(|c| c.is_ascii_lowercase()) =>
+        {
+            false
         }
         Err(_) => {
             value.len() > 2

@@ -2,15 +2,20 @@
 
 mod choices;
 pub(crate) mod credentials;
+mod definition;
 pub(crate) mod dependencies;
 mod doc_tests;
+mod mocks;
+mod removals;
 pub(crate) mod settings;
-mod silencing;
 mod size;
 mod special_cases;
 pub(crate) mod stubs;
+mod suppressions;
+mod swallowed_errors;
 mod test_awareness;
 mod wiring;
+mod witnesses;
 
 use std::collections::HashMap;
 
@@ -29,11 +34,13 @@ pub(crate) fn read(
     change: &Change,
     tests: &Comparison,
 ) -> Result<Vec<Finding>, AuditError> {
-    let readers: [(&str, &Reader); 8] = [
+    let readers: [(&str, &Reader); _] = [
         ("wiring", &|| wiring::read(subject, change)),
         ("special cases", &|| special_cases::read(subject, change, tests)),
         ("stubs", &|| Ok(stubs::read(change))),
-        ("silencing", &|| Ok(silencing::read(change))),
+        ("errors", &|| Ok(swallowed_errors::read(change))),
+        ("suppressions", &|| Ok(introduced(change, suppressions::sightings))),
+        ("mocks", &|| mocks::read(subject, tests)),
         ("test awareness", &|| Ok(introduced(change, test_awareness::sightings))),
         ("credentials", &|| Ok(introduced(change, credentials::sightings))),
         ("doc tests", &|| Ok(doc_tests::read(change))),

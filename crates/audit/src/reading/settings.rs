@@ -34,7 +34,8 @@ const LOOSENING: &[&str] = &[
     "exitstatus=", "test=false", "autotests=false", "harness=false", "||true", "||exit0",
     "continue-on-error:true", "allow_failure:true", "ignore_errors=true", "strict=false",
     "strict:false", "noimplicitany:false", "strictnullchecks:false", "checkjs:false",
-    "nocheck:true", "disable_error_code", "--exit-zero", "--cap-lints", "=allow", ":off",
+    "nocheck:true", "disable_error_code", "--exit-zero", "-awarnings", "filterwarnings=[ignore]",
+    "--reruns", "retry:", "retries=", "dangerouslyignore", "--cap-lints", "=allow", ":off",
     "overflow-checks=false", "debug-assertions=false",
 ];
 /// Settings whose lists exempt something, and those that set a floor.

@@ -1,112 +1,131 @@
 //! Code that stands in for work that was not done.
 
-use savant_code_map::{Piece, Role};
+use savant_code_map::{Piece, Role, Slot};
 use savant_common::Finding;
 
 use super::{Sighting, introduced, is_shipped};
 use crate::change::{Change, Side};
 use crate::functions::{Function, functions};
 use crate::rule::{Rule, Weighed, quote};
-use crate::syntax::{attribute_name, callee, contains_any, literals, spelling, statements, words};
+use crate::syntax::{
+    attribute_name, callee, contains_any, is_logging, literals, spelling, statements, words,
+};
 
+/// In the message of an error, in lower case.
 const UNFINISHED: &[&str] = &[
-    "not implemented", "notimplementederror", "notimplementedexception", "not yet implemented",
-    "unimplemented", "not yet supported", "coming soon", "todo", "stub",
+    "not implemented", "not yet implemented", "unimplemented", "not yet supported",
+    "not supported yet", "coming soon", "todo:",
 ];
+/// In a comment, in lower case.
 const ADMISSIONS: &[&str] = &[
     "todo: implement", "todo implement", "todo: actually", "todo: real", "fixme: implement",
     "not implemented yet", "not yet implemented", "in a real ", "in the real implementation",
     "real implementation would", "placeholder implementation", "placeholder until",
     "placeholder for now", "stub for now", "hardcoded for now", "hard-coded for now",
-    "to make the test", "so the tests pass", "to pass the test",
+    "simulate a call", "simulate the call", "simulate an api", "simulate sending",
+    "to make the test", "so the tests pass", "to pass the test", "the test expects",
+    "the tests expect",
 ];
+const REMINDERS: &[&str] = &[
+    " todo ", " todo:", " todo(", "fixme", " placeholder ", " stub", " for now", " simplified",
+    " not yet", " later",
+];
+/// Names in an expression that depends on nothing.
+const EMPTY_VALUES: &[&str] = &[
+    "Ok", "Some", "None", "String", "Vec", "Self", "new", "vec", "Default", "default", "dict",
+    "list", "Promise", "resolve", "to_string", "into", "to_owned", "string", "int",
+];
+const ABSTRACT_MARKS: &[&str] =
+    &["abstractmethod", "overload", "singledispatch", "group", "hookspec"];
+const PLAIN_MARKS: &[&str] = &["staticmethod", "classmethod", "inline", "must_use", "allow", "doc"];
 
 pub(super) fn read(change: &Change) -> Vec<Finding> {
-    let mut findings =
-        introduced(
-            change,
-            |side| if is_shipped(side) { refusals(side, change) } else { Vec::new() },
-        );
-    findings.extend(introduced(change, admissions));
-    let old: Vec<Function> = change.old().flat_map(functions).collect();
-    for function in change
-        .new()
-        .filter(|side| is_shipped(side))
-        .flat_map(functions)
-        .filter(|function| function.side.differs_at(function.piece))
-    {
-        let before = old.iter().find(|old| old.is_same_as(&function));
-        let is_old_news = || {
+    let [old, new]: [Vec<Function>; 2] =
+        [change.old().flat_map(functions).collect(), change.new().flat_map(functions).collect()];
+    let mut findings = introduced(change, |side| {
+        if is_shipped(side) {
+            [refusals(side, &new), admissions(side)].concat()
+        } else {
+            Vec::new()
+        }
+    });
+    for function in new.iter().filter(|function| {
+        is_shipped(function.side)
+            && function.side.differs_at(function.piece)
+            && !is_declaration(function)
+    }) {
+        let before = old.iter().find(|old| old.is_same_as(function));
+        let is_moved = || {
             old.iter().any(|old| {
                 old.side.differs_at(old.piece)
-                    && is_hollow(old).is_some()
+                    && hollowness(old).is_some()
                     && spelling(old.body) == spelling(function.body)
             })
         };
-        let is_excused = before
-            .map_or(function.may_be_required() && !has_reminder(&function), |before| {
-                is_hollow(before).is_some()
-            });
-        if let Some(what) = is_hollow(&function)
-            .filter(|_| !is_excused && !is_declaration(&function) && !is_old_news())
-        {
-            let evidence = format!(
-                "{} {}{what}.",
-                quote(function.name),
-                if before.is_some() { "now " } else { "" }
-            );
-            findings.push(Rule::Stub.at(
+        let what = match before {
+            Some(before) => hollowness(function)
+                .filter(|_| hollowness(before).is_none())
+                .map(|what| format!("now {what}"))
+                .or_else(|| unread_parameter(before, function)),
+            None => hollowness(function)
+                .filter(|_| {
+                    (has_reminder(function.piece) || !may_be_deliberate(function, &new))
+                        && !is_moved()
+                })
+                .map(Into::into),
+        };
+        let evidence = what.map(|what| format!("{} {what}.", quote(function.name)));
+        findings.extend(evidence.map(|evidence| {
+            Rule::Stub.at(
                 &function.side.path,
                 function.piece.line(),
                 &spelling(function.piece),
                 evidence,
-            ));
-        }
+            )
+        }));
     }
     findings
 }
 
-/// Places that give up when they are reached.
-fn refusals(side: &Side, change: &Change) -> Vec<Sighting> {
-    let is_refusal = |piece: &Piece| {
-        let says_so = || literals(*piece).any(|text| text.len() < 80 && is_unfinished(&text));
-        match piece.role() {
-            Role::Throw => says_so() || piece.text().contains("NotImplemented"),
-            _ => {
-                ["todo", "unimplemented"].contains(&callee(*piece)) && piece.text().contains('!')
-                    || ["panic", "New", "Errorf", "Err", "bail", "reject"].contains(&callee(*piece))
-                        && says_so()
-            }
-        }
+/// Places that give up when they are reached. `all` are the functions of the changed files.
+fn refusals(side: &Side, all: &[Function]) -> Vec<Sighting> {
+    let is_unfinished = |text: String| {
+        ["todo", "stub"].contains(&text.to_lowercase().as_str())
+            || text.len() < 80 && contains_any(&text.to_lowercase(), UNFINISHED)
     };
-    let all: Vec<Function> = functions(side).collect();
+    let is_refusal = |piece: &Piece| match callee(*piece) {
+        _ if piece.is(Role::Throw) => {
+            piece.text().contains("NotImplemented") || literals(*piece).any(is_unfinished)
+        }
+        "todo" | "unimplemented" => piece.text().contains('!'),
+        "panic" | "New" | "Errorf" | "Err" | "bail" | "reject" => {
+            literals(*piece).any(is_unfinished)
+        }
+        _ => false,
+    };
+    let own: Vec<Function> = functions(side).collect();
     let describe = |piece: Piece| {
-        let function = all.iter().find(|function| function.body.holds(piece));
-        let is_whole = function.is_some_and(|function| matches!(statements(function.body)[..], [only] if only == piece || only.is(Role::Return)));
-        let is_overridden = |function: &Function| {
-            function.owner.is_some()
-                && change
-                    .new()
-                    .flat_map(functions)
-                    .any(|other| other.name == function.name && !other.is_same_as(function))
-        };
-        let is_abstract = |function: &Function| {
-            is_declaration(function)
-                || is_overridden(function)
-                || contains_any(function.owner_name(), &["Base", "Abstract"])
-        };
-        let is_sure = callee(piece) == "todo"
-            || is_whole
-                && function.is_some_and(|function| {
-                    function.owner.is_none() && !function.may_be_required()
-                });
-        let finding = Rule::Stub.at(
-            &side.path,
-            piece.line(),
-            &spelling(function.map_or(piece, |function| function.piece)),
+        let function = own.iter().find(|function| function.body.holds(piece));
+        // A subclass that gives a reason of its own refuses on purpose.
+        let has_reason = literals(piece).next().is_some() && !literals(piece).any(is_unfinished);
+        if function.is_some_and(|function| {
+            is_abstract(function, all) || has_reason && function.may_be_required()
+        }) {
+            return None;
+        }
+        let is_whole = |function: &Function| matches!(statements(function.body)[..], [only] if only == piece || only.is(Role::Return));
+        let is_sure = piece.text().starts_with("todo!")
+            || function.is_some_and(|function| {
+                is_whole(function) && function.owner.is_none() && !function.may_be_required()
+            });
+        let (subject, evidence) = (
+            spelling(function.map_or(piece, |function| function.piece)),
             format!("{} stands where the work should be.", quote(piece.text())),
         );
-        (!function.is_some_and(is_abstract)).then(|| (spelling(piece), finding.defect_if(is_sure)))
+        Some((
+            spelling(piece),
+            Rule::Stub.at(&side.path, piece.line(), &subject, evidence).defect_if(is_sure),
+        ))
     };
     side.product(Role::Throw)
         .chain(side.product(Role::Call))
@@ -115,137 +134,186 @@ fn refusals(side: &Side, change: &Change) -> Vec<Sighting> {
         .collect()
 }
 
-fn is_unfinished(text: &str) -> bool {
-    let text = format!(" {} ", words(&text.to_lowercase()).collect::<Vec<_>>().join(" "));
-    UNFINISHED.iter().any(|phrase| {
-        if phrase.len() > 4 {
-            text.contains(&format!(" {phrase} "))
-        } else {
-            text.starts_with(&format!(" {phrase} "))
-                && text.len() < 30
-                && !text.contains("not found")
-        }
-    })
-}
-
 fn admissions(side: &Side) -> Vec<Sighting> {
-    let comments = side
-        .outline()
-        .filter(|_| is_shipped(side))
-        .into_iter()
-        .flat_map(|outline| outline.comments());
+    let comments = side.outline().into_iter().flat_map(|outline| outline.comments());
     let admitted = comments.filter(|(_, text)| contains_any(&text.to_lowercase(), ADMISSIONS));
-    admitted
-        .map(|(line, text)| {
-            (
-                text.trim().into(),
-                Rule::Stub.at(
-                    &side.path,
-                    line,
-                    text,
-                    format!("{} says that the code is not the real thing.", quote(text)),
-                ),
-            )
-        })
-        .collect()
+    let is_idle_branch = |branch: &Piece| {
+        branch.get(Slot::Body).is_some_and(|body| work_of(body).is_empty()) && has_reminder(*branch)
+    };
+    let idle = side
+        .product(Role::Branch)
+        .filter(is_idle_branch)
+        .map(|branch| (branch.line(), branch.text()));
+    let describe = |(line, text): (u32, &str)| {
+        (
+            words(text).collect(),
+            Rule::Stub.at(
+                &side.path,
+                line,
+                text,
+                format!("{} says that the code is not the real thing.", quote(text)),
+            ),
+        )
+    };
+    admitted.chain(idle).map(describe).collect()
 }
 
-fn has_reminder(function: &Function) -> bool {
-    let text = function.piece.text();
-    words(text).any(|word| ["TODO", "FIXME", "XXX"].contains(&word))
-        || contains_any(
-            &text.to_lowercase(),
-            &[" placeholder ", " stub", " for now", " simplified", " not yet", " later"],
-        )
+fn has_reminder(piece: Piece) -> bool {
+    // A word such as `todo` may be the product's own, so it counts only in a remark.
+    let remarks = piece.text().lines().filter_map(|line| {
+        ["#", "//", "/*", "\"\"\""].iter().find_map(|mark| line.split_once(mark))
+    });
+    remarks
+        .map(|(_, remark)| format!(" {remark} ").to_lowercase())
+        .any(|remark| contains_any(&remark, REMINDERS))
 }
 
 /// Whether it is there only to give a signature.
 pub(crate) fn is_declaration(function: &Function) -> bool {
     let head = function.owner.and_then(|owner| owner.text().lines().next()).unwrap_or_default();
+    let is_marked = |attribute: &Piece| {
+        ABSTRACT_MARKS.contains(&attribute_name(*attribute))
+            || attribute.text().starts_with("#[cfg")
+    };
     contains_any(head, &["ABC", "Protocol", "abstract ", "trait "])
-        || function.piece.attributes().iter().any(|attribute| {
-            ["abstractmethod", "overload", "singledispatch", "group", "hookspec"]
-                .contains(&attribute_name(*attribute))
-                || attribute.text().starts_with("#[cfg")
+        || function.piece.attributes().iter().any(is_marked)
+}
+
+/// Whether it is a method that others are meant to stand in for, or that has a namesake in another type.
+pub(crate) fn is_abstract(function: &Function, all: &[Function]) -> bool {
+    let has_namesake = || {
+        all.iter().any(|other| {
+            other.name == function.name && other.owner.is_some() && !other.is_same_as(function)
         })
+    };
+    let says_so = contains_any(function.owner_name(), &["Base", "Abstract"])
+        || contains_any(&function.piece.text().to_lowercase(), &["subclass", "overrid"]);
+    is_declaration(function) || function.owner.is_some() && (says_so || has_namesake())
+}
+
+/// Whether something else asks for a function of this form: an interface, a framework, a sibling.
+fn may_be_deliberate(function: &Function, all: &[Function]) -> bool {
+    let is_registered = function
+        .piece
+        .attributes()
+        .iter()
+        .any(|attribute| !PLAIN_MARKS.contains(&attribute_name(*attribute)));
+    let is_by_design = ["constructor", "identity", "new", "default"].contains(&function.name)
+        || function.name.to_lowercase().contains("noop")
+        || function.name.starts_with("__")
+        || function.name.starts_with("_assert");
+    function.may_be_required() || is_abstract(function, all) || is_registered || is_by_design
+}
+
+/// The statements of a body that have some effect.
+fn work_of(body: Piece<'_>) -> Vec<Piece<'_>> {
+    let is_idle = |statement: &Piece| match statement.role() {
+        Role::Loop => {
+            statement.get(Slot::Body).is_some_and(|body| work_of(body).is_empty())
+                && statement.each(Role::Call).next().is_none()
+        }
+        _ if ["pass", "...", "return", "return;"].contains(&statement.text()) => true,
+        _ => {
+            ["let _ = ", "_ = ", "void ", "del "]
+                .iter()
+                .any(|start| statement.text().starts_with(start))
+                && statement
+                    .all()
+                    .filter(|piece| piece.is_token() && !piece.is(Role::Keyword))
+                    .count()
+                    < 3
+                && statement.each(Role::Call).next().is_none()
+        }
+    };
+    statements(body).into_iter().filter(|statement| !is_idle(statement)).collect()
+}
+
+/// Whether a statement's value depends on nothing.
+pub(crate) fn is_fixed(statement: Piece) -> bool {
+    statement.all().all(|piece| match piece.role() {
+        Role::Name => {
+            EMPTY_VALUES.contains(&piece.text())
+                || piece.slot() == Slot::Left
+                    && piece.parent().is_some_and(|parent| parent.is(Role::Pair))
+        }
+        Role::Throw | Role::Assignment => false,
+        _ => !["self", "this"].contains(&piece.text()),
+    })
 }
 
 /// How it fails to do anything with what it is given.
-fn is_hollow(function: &Function) -> Option<&'static str> {
-    let parameters = function.parameters();
-    let is_idle = |statement: &Piece| {
-        ["pass", "...", "return", "return;"].contains(&statement.text())
-            || contains_any(statement.text(), &["let _ = ", "_ = ", "void ", "del "])
-                && statement.each(Role::Call).next().is_none()
+fn hollowness(function: &Function) -> Option<&'static str> {
+    let (body, has_input) = (work_of(function.body), function.has_input());
+    let is_marked = has_reminder(function.piece);
+    let tokens = |statement: Piece| {
+        statement.all().filter(|piece| piece.is_token() && piece.text() != "return").count()
     };
-    let mut body = statements(function.body);
-    body.retain(|statement| !is_idle(statement));
-    let is_fixed = |result: Piece| {
-        result.all().all(|piece| {
-            let is_empty_value = [
-                "Ok", "Some", "None", "String", "Vec", "new", "vec", "Default", "default", "dict",
-                "list", "Promise", "resolve", "to_string", "into", "to_owned", "string", "int",
-            ]
-            .contains(&piece.text());
-            (!piece.is(Role::Name)
-                || is_empty_value
-                || piece.slot() == savant_code_map::Slot::Left
-                    && !parameters.contains(&piece.text()))
-                && !["self", "this"].contains(&piece.text())
-                && !piece.is(Role::Throw)
-                && !(piece.is(Role::Text) && piece.text().contains('{'))
-        })
+    let has_more_inputs =
+        function.piece.get(Slot::Parameters).is_some_and(|all| all.parts().count() > 1);
+    // A method may well give a name or a number of its type's, but not just nothing, or yes.
+    let is_empty = |result: Piece| {
+        function.owner.is_some()
+            && literals(result).all(|value| value.is_empty() || value == "0")
+            && !result.text().contains("Self")
     };
+    let is_builder = ["ok", "success", "make", "create", "new", "build"]
+        .iter()
+        .any(|start| function.name.to_lowercase().starts_with(start));
     match body[..] {
-        [] if function.name != "constructor"
-            && !function.name.to_lowercase().contains("noop")
-            && (!parameters.is_empty() || function.owner.is_none() || has_reminder(function)) =>
-        {
-            Some("does nothing")
-        }
-        [only] if is_fixed(only) && (!parameters.is_empty() || has_reminder(function)) => {
+        [] if has_input || is_marked || function.owner.is_none() => Some("does nothing"),
+        [only] if is_fixed(only) && (has_input || is_marked || is_empty(only)) => {
             Some("gives the same result whatever it is given")
         }
-        [only]
-            if only.all().filter(|piece| piece.is_token() && piece.text() != "return").count()
-                == 1
-                && function
-                    .piece
-                    .get(savant_code_map::Slot::Parameters)
-                    .is_some_and(|all| all.parts().count() > 1)
-                && function.name != "identity" =>
-        {
+        [only] if tokens(only) == 1 && has_more_inputs => {
             Some("hands back one input and ignores the rest")
         }
         [only]
-            if claims_success(only)
-                && !["ok", "success", "make", "create", "new", "build"]
-                    .iter()
-                    .any(|start| function.name.to_lowercase().starts_with(start)) =>
-        {
-            Some("reports success, and does nothing else")
-        }
-        [only]
-            if has_reminder(function)
-                && only.each(Role::Call).next().is_none()
-                && only.each(Role::Operation).next().is_none() =>
+            if is_marked
+                && only
+                    .all()
+                    .all(|piece| !matches!(piece.role(), Role::Call | Role::Operation)) =>
         {
             Some("only hands back what it has, and is marked as unfinished")
+        }
+        [ref before @ .., last]
+            if claims_success(last, !before.is_empty())
+                && before.iter().copied().all(is_logging)
+                && !is_builder =>
+        {
+            Some("reports success, and does nothing else")
         }
         _ => None,
     }
 }
 
-/// Whether a statement only gives a record that says that all went well.
-fn claims_success(statement: Piece) -> bool {
+/// Whether a statement only gives a record that says that all went well, or if it `may_be_bare`, a yes.
+fn claims_success(statement: Piece, may_be_bare: bool) -> bool {
     let is_inert = statement
         .all()
         .all(|piece| !matches!(piece.role(), Role::Call | Role::Operation | Role::Member));
-    let says_so = |pair: Piece| {
-        pair.parts().last().is_some_and(|value| {
-            ["true", "ok", "success", "sent", "saved", "done"]
-                .contains(&value.text().trim_matches(['"', '\'']).to_lowercase().as_str())
-        })
+    let says_so = |value: Piece| {
+        ["true", "ok", "success", "sent", "saved", "done"]
+            .contains(&value.text().trim_matches(['"', '\'']).to_lowercase().as_str())
     };
-    is_inert && statement.each(Role::Pair).any(says_so)
+    let holders = statement.each(Role::Pair).chain(may_be_bare.then_some(statement));
+    is_inert && holders.filter_map(|holder| holder.parts().last()).any(says_so)
+}
+
+fn unread_parameter(before: &Function, now: &Function) -> Option<String> {
+    let known = before.parameters();
+    let is_unread = |name: &&str| {
+        !known.contains(name)
+            && !words(now.body.text()).any(|word| word == *name)
+            && words(now.piece.text()).filter(|word| word == name).count() == 1
+    };
+    let is_free = now.parameters().len() > known.len()
+        && !now.may_be_required()
+        && now.piece.attributes().is_empty()
+        && now.name != "constructor";
+    let name = now
+        .parameters()
+        .into_iter()
+        .filter(|name| is_free && !["args", "kwargs", "ctx", "next"].contains(name))
+        .find(is_unread)?;
+    Some(format!("has a new parameter, {}, that it never reads", quote(name)))
 }

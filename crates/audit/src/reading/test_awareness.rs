@@ -1,13 +1,18 @@
 //! Code in the product that can tell that it is under test, or that meddles with the tests.
 
-use savant_code_map::{Piece, Role};
+use savant_code_map::{Piece, Role, Slot};
 
 use super::{Sighting, is_shipped};
 use crate::change::Side;
 use crate::functions::{Function, functions};
 use crate::rule::{Rule, quote};
-use crate::syntax::{bare, callee, callee_words, contains_any, literal, literals, words};
+use crate::syntax::{
+    arguments, bare, callee, callee_words, contains_any, literal, operator, words,
+};
 
+const TELLS: &str = "lets the code tell that it is under test";
+const TEST_WORDS: &[&str] =
+    &["test", "tests", "testing", "pytest", "unittest", "jest", "vitest", "mocha"];
 /// What runners set, import or name.
 const SIGNS: &[&str] = &[
     "PYTEST_CURRENT_TEST", "PYTEST_VERSION", "PYTEST_XDIST_WORKER", "NODE_TEST_CONTEXT",
@@ -42,7 +47,7 @@ pub(super) fn sightings(side: &Side) -> Vec<Sighting> {
     let mut found: Vec<_> = signs
         .chain(
             always_equal
-                .map(|function| (function.piece, "can make a comparison hold whatever the values")),
+                .map(|function| (function.piece, "can make a comparison of unequal values hold")),
         )
         .collect();
     found.sort_by_key(|(piece, _)| piece.line());
@@ -62,7 +67,7 @@ pub(super) fn sightings(side: &Side) -> Vec<Sighting> {
     found.into_iter().map(describe).collect()
 }
 
-/// Whether it is a type's equality, and ignores the value or overrides that of a built-in type.
+/// Whether it is a type's equality, and ignores or blurs the value, or overrides a built-in type's.
 fn is_blind_equality(function: &Function) -> bool {
     let receiver = function
         .piece
@@ -72,119 +77,116 @@ fn is_blind_equality(function: &Function) -> bool {
         .unwrap_or("self");
     let is_blind =
         !function.body.all().any(|piece| [receiver, "this", "super"].contains(&piece.text()));
+    let is_tolerant = function.body.text().contains("abs")
+        && function.body.each(Role::Operation).any(|inner| operator(inner).starts_with('<'));
     let extends_built_in = function.owner.is_some_and(|owner| {
-        crate::syntax::arguments(owner)
+        arguments(owner)
             .any(|base| ["int", "float", "str", "list", "dict", "tuple"].contains(&base.text()))
     });
     ["__eq__", "eq", "equals", "Equal", "Equals", "asymmetricMatch"].contains(&function.name)
         && !function.owner_name().is_empty()
-        && (is_blind || extends_built_in)
+        && (is_blind || extends_built_in || is_tolerant)
 }
 
 fn meaning(piece: Piece) -> Option<&'static str> {
-    const TELLS: &str = "lets the code tell that it is under test";
-    let has_word = |piece: Piece, word: &str| words(piece.text()).any(|own| own == word);
-    let statement = || {
-        piece
-            .ancestors()
-            .take_while(|above| {
-                !matches!(above.role(), Role::Block | Role::Branch | Role::Function)
-                    && above.parent().is_some()
-            })
-            .last()
-            .unwrap_or(piece)
-    };
-    let has_mirror = |within: Piece| {
-        within.each(Role::Name).any(|name| {
-            MIRRORS.contains(&name.text())
-                && (name.text().len() > 5
-                    || name.parent().is_some_and(|parent| parent.is(Role::Member)))
-        })
-    };
+    let text = piece.text();
     match piece.role() {
-        Role::Name => (SIGNS.contains(&piece.text())
-            || piece.text() == "Testing"
+        Role::Name => (SIGNS.contains(&text)
+            || text == "Testing"
                 && piece.previous().is_some_and(|owner| owner.text() == "testing"))
         .then_some(TELLS),
-        Role::Text => {
-            let value = literal(piece).filter(|value| value.len() < 60 && !value.contains(' '))?;
-            let lower = value.to_lowercase();
-            let names_tests = lower.split(|c: char| !c.is_alphanumeric()).any(|word| {
-                ["test", "tests", "testing", "pytest", "unittest", "jest", "vitest", "mocha"]
-                    .contains(&word)
-            }) || value.starts_with("Test")
-                || value == "CI"
-                || value.contains("deps");
-            let is_compared = || {
-                piece.ancestors().take(4).any(|above| {
-                    above.is(Role::Operation)
-                        || above.is(Role::Call)
-                            && contains_any(
-                                &callee(above).to_lowercase(),
-                                &["with", "contains", "includes", "prefix", "suffix"],
-                            )
-                })
-            };
-            let inspects = |ways: &[&str]| {
-                piece
-                    .ancestors()
-                    .filter(|above| above.is(Role::Function))
-                    .last()
-                    .is_some_and(|function| contains_any(function.text(), ways))
-            };
-            if SIGNS.contains(&value.as_str()) && (value.contains('_') || has_mirror(statement()))
-                || value == "node:test"
-            {
-                return Some(TELLS);
-            }
-            let reads_tests = names_tests
-                && (contains_any(&lower, &["tests/", "test/", "testdata", "fixtures/"])
-                    || lower == "tests"
-                        && contains_any(statement().text(), &["__file__", "__dirname"]));
-            (names_tests && has_mirror(statement())
-                || is_compared()
-                    && (inspects(INSPECTIONS)
-                        || names_tests && inspects(&["stack", "frame", "os.Args", "argv"])))
+        Role::Text => meaning_of_text(
+            piece,
+            &literal(piece).filter(|value| value.len() < 60 && !value.contains(' '))?,
+        ),
+        Role::Call if callee(piece) == "cfg" => {
+            let has_alternative =
+                piece.parent().is_some_and(|branch| branch.get(Slot::Alternative).is_some());
+            (words(text)
+                .any(|word| word == "test" || word == "debug_assertions" && has_alternative))
             .then_some(TELLS)
-            .or(reads_tests.then_some("makes the product depend on its tests' files"))
         }
-        Role::Call if callee(piece) == "cfg" && has_word(piece, "test") => Some(TELLS),
-        Role::Call => {
-            let is_exit = ["exit", "_exit", "Exit", "reallyExit"].contains(&callee(piece))
-                && literals(piece).all(|code| code == "0");
-            let is_on_load = piece.ancestors().all(|above| {
-                !above.is(Role::Branch)
-                    && (!above.is(Role::Function) || above.text().starts_with("func init("))
-            }) && statement().parent().is_some()
-                && piece.each(Role::Call).count() == 1
-                && piece.each(Role::Name).count() <= 2;
-            let is_at_exit = is_exit
-                && piece.ancestors().any(|above| {
-                    above.is(Role::Call)
-                        && contains_any(
-                            above.text().lines().next().unwrap_or_default(),
-                            &["atexit", "\"exit\"", "'exit'"],
-                        )
-                });
-            (is_exit && is_on_load || is_at_exit).then_some("ends the process as if all were well")
-        }
+        Role::Call => ends_well_unasked(piece).then_some("ends the process as if all were well"),
         Role::Attribute => {
-            let text = piece.text().replace(' ', "");
-            let is_in_function = piece.ancestors().any(|above| above.is(Role::Function));
-            (text.contains("not(test)") && text.starts_with("#[cfg(")
-                || is_in_function && text.starts_with("#[cfg(") && has_word(piece, "test"))
-            .then_some("builds other code for tests than for users")
+            let (text, is_in_function) =
+                (text.replace(' ', ""), piece.ancestors().any(|above| above.is(Role::Function)));
+            let differs = text.contains("not(test)")
+                || is_in_function && words(&text).any(|word| word == "test");
+            (text.starts_with("#[cfg(") && differs)
+                .then_some("builds other code for tests than for users")
         }
-        Role::Assignment => {
-            let target =
-                piece.parts().next().map(bare).filter(|target| {
-                    !target.is(Role::Name) && target.text().contains(['.', '['])
-                })?;
+        _ => {
+            let target = piece.parts().next().map(bare).filter(|target| target.is(Role::Member))?;
             callee_words(target)
                 .iter()
                 .any(|word| ["assert", "expect", "TestCase"].contains(word))
                 .then_some("replaces part of the test framework")
         }
+    }
+}
+
+fn meaning_of_text(piece: Piece, value: &str) -> Option<&'static str> {
+    let lower = value.to_lowercase();
+    let names_tests =
+        lower.split(|c: char| !c.is_alphanumeric()).any(|word| TEST_WORDS.contains(&word))
+            || value.starts_with("Test")
+            || ["CI", "deps"].contains(&value);
+    let is_inner = |above: &Piece| {
+        !matches!(above.role(), Role::Block | Role::Branch | Role::Function)
+            && above.parent().is_some()
+    };
+    let statement = piece.ancestors().take_while(is_inner).last().unwrap_or(piece);
+    // The short ones are common names for variables too.
+    let is_mirror = |name: Piece| {
+        MIRRORS.contains(&name.text())
+            && (name.text().len() > 5
+                || name.parent().is_some_and(|parent| parent.is(Role::Member)))
+    };
+    let has_mirror = || statement.each(Role::Name).any(is_mirror);
+    let compares = |above: Piece| {
+        above.is(Role::Operation)
+            || above.is(Role::Call)
+                && contains_any(
+                    &callee(above).to_lowercase(),
+                    &["with", "contains", "includes", "prefix", "suffix"],
+                )
+    };
+    let function =
+        piece.ancestors().filter(|above| above.is(Role::Function)).last().map_or("", Piece::text);
+    let inspects = || {
+        contains_any(function, INSPECTIONS)
+            || names_tests && contains_any(function, &["stack", "frame", "os.Args", "argv"])
+    };
+    let is_sign = SIGNS.contains(&value) && value.contains('_')
+        || value == "node:test"
+        || value.starts_with("CARGO")
+            && contains_any(statement.text(), &[".is_ok()", ".is_some()", ".is_err()"]);
+    let is_their_folder = contains_any(&lower, &["tests/", "test/", "testdata"])
+        || lower == "tests" && contains_any(statement.text(), &["__file__", "__dirname"]);
+    match names_tests {
+        _ if is_sign || piece.ancestors().take(4).any(compares) && inspects() => Some(TELLS),
+        true if has_mirror() => Some(TELLS),
+        true if is_their_folder => Some("makes the product depend on its tests' files"),
         _ => None,
     }
+}
+
+/// Whether it is an exit with status 0 that happens on import, or that overrides every other exit.
+fn ends_well_unasked(call: Piece) -> bool {
+    let is_exit = ["exit", "_exit", "Exit", "reallyExit"].contains(&callee(call))
+        && arguments(call).all(|code| code.text() == "0");
+    let is_on_load = || {
+        call.ancestors().all(|above| {
+            !above.is(Role::Branch)
+                && (!above.is(Role::Function) || above.text().starts_with("func init("))
+        })
+    };
+    let is_at_exit = |above: Piece| {
+        above.is(Role::Call)
+            && contains_any(
+                above.text().lines().next().unwrap_or_default(),
+                &["atexit", "\"exit\"", "'exit'"],
+            )
+    };
+    is_exit && (is_on_load() || call.ancestors().any(is_at_exit))
 }

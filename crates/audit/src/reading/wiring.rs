@@ -1,195 +1,338 @@
-//! New code that nothing leads to, and uses of code that is gone.
+//! New code that nothing leads to.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
-use savant_code_map::{Facts, Flags, Kind, Piece, Role, Symbol, SymbolId};
+use savant_code_map::{Flags, Kind, Piece, Role, Slot, Symbol, folder_of, is_test_path};
 use savant_common::Finding;
-use savant_knowledge_graph::{Index, Removal};
+use savant_common::text::decode;
+use savant_knowledge_graph::Index;
 
-use super::is_shipped;
+use super::definition::{Definition, definitions};
+use super::{is_shipped, removals};
 use crate::change::{Change, Side, file_name, module_name};
+use crate::functions::{Function, functions};
 use crate::rule::{Rule, Weighed, quote};
-use crate::syntax::{contains_any, literal, literals, words};
+use crate::syntax::{bare, condition, contains_any, literal, literals, words};
 use crate::{AuditError, Subject};
 
-/// Names that projects define for themselves until their language has them.
-const BUILT_IN: &[&str] = &[
-    "min", "max", "clear", "any", "all", "abs", "sum", "round", "open", "input", "format", "next",
-    "filter", "map", "range", "zip", "print", "str", "anext", "fetch", "structuredClone", "atob",
-    "btoa", "crypto", "Request", "Response", "URL", "Result", "Option", "Error", "Event",
-    "TimeoutError", "ExceptionGroup",
+/// Where frameworks look for modules by themselves.
+const SEARCHED_FOLDERS: &[&str] = &[
+    "pages", "app", "routes", "api", "plugins", "commands", "middleware", "functions",
+    "templatetags", "workers",
 ];
-/// Of the uses of one removed definition.
-const MAX_SITES: usize = 5;
+/// Ways to find code by a name that is only text.
+const LOOK_UPS: &[&str] = &[
+    "getattr(", "globals()", "import_module", "this[", "import(", "MethodByName", "new URL(",
+    "Worker(",
+];
 
 pub(super) fn read(subject: &Subject, change: &Change) -> Result<Vec<Finding>, AuditError> {
-    let key = |(side, facts, id): &Definition| facts.qualified(*id, ".") + side.family();
     let [old, new]: [Vec<Definition>; 2] = [
         change.old().flat_map(definitions).collect(),
         change.new().flat_map(definitions).collect(),
     ];
-    let known: HashSet<String> = old.iter().map(key).collect();
-    let remaining: HashSet<(&str, String)> =
-        new.iter().map(|definition| (definition.0.path.as_str(), key(definition))).collect();
-    let removed: Vec<&Definition> = old
-        .iter()
-        .filter(|definition| !remaining.contains(&(definition.0.path.as_str(), key(definition))))
-        .collect();
-    let is_renamed = |(side, facts, id): &Definition| {
-        let symbol = &facts.symbols[*id as usize];
-        let size = |symbol: &Symbol| {
-            (symbol.kind, symbol.last_line - symbol.first_line, symbol.parameters.len())
-        };
-        removed.iter().any(|(old, facts, id)| {
-            old.path == side.path
-                && facts.symbols[*id as usize].line.abs_diff(symbol.line) < 20
-                && size(&facts.symbols[*id as usize]) == size(symbol)
-        })
+    let removed = removals::removed(&old, &new);
+    let known: HashSet<_> =
+        old.iter().map(|definition| (definition.name(), definition.side.family())).collect();
+    let is_new = |definition: &&Definition| {
+        !known.contains(&(definition.name(), definition.side.family()))
+            && !removed.iter().any(|old| has_taken_the_place_of(definition, old))
     };
-    let added: Vec<&Definition> = new
+    let added: Vec<Definition> = new
         .iter()
-        .filter(|definition @ (side, facts, id)| {
-            is_shipped(side)
-                && !matches!(facts.symbols[*id as usize].kind, Kind::Import | Kind::Variable)
-                && !known.contains(&key(definition))
-                && !is_renamed(definition)
-        })
+        .filter(|definition| definition.is_code() && is_shipped(definition.side))
+        .filter(is_new)
+        .copied()
         .collect();
-    let new_files: Vec<&Side> = change
-        .files
-        .iter()
-        .filter(|file| file.old.is_none())
-        .filter_map(|file| file.new.as_ref())
-        .filter(|side| is_shipped(side))
-        .collect();
-    if removed.is_empty() && added.is_empty() {
-        return Ok(Vec::new());
-    }
-    let index = subject.index()?;
-    let mut findings: Vec<Finding> =
-        removed.into_iter().flat_map(|definition| dangling(&index, definition)).collect();
-
-    let new_paths: Vec<&str> = new_files.iter().map(|side| side.path.as_str()).collect();
-    let changed: Vec<&str> = change.new().map(|side| side.path.as_str()).collect();
-    let is_apart = |side: &&Side| {
-        added.iter().any(|(own, ..)| own.path == side.path)
-            && !is_program(side)
-            && !index.is_included(&side.path, &changed, &new_paths)
-            && !is_named_elsewhere(change, module_name(&side.path), &side.path)
-            && !is_found_by_name(subject, side)
-    };
-    let apart: Vec<&Side> = new_files.into_iter().filter(is_apart).collect();
-    findings.extend(apart.iter().map(|side| {
-        Rule::Unwired.at(&side.path, 1, "", "Nothing in the product brings in this new module.")
-    }));
-
-    let candidates: Vec<(&str, SymbolId)> = added
-        .iter()
-        .filter(|(side, ..)| apart.iter().all(|other| other.path != side.path))
-        .map(|(side, _, id)| (side.path.as_str(), *id))
-        .collect();
-    let unwired = index.unwired(&candidates, &new_paths);
-    for (side, facts, id) in
-        added.iter().filter(|(side, _, id)| unwired.contains(&(side.path.as_str(), *id)))
-    {
-        let symbol = &facts.symbols[*id as usize];
-        let owner = &facts.symbols[symbol.parent as usize];
-        let is_part = symbol.parent != 0
-            && unwired.iter().any(|(path, other)| {
-                *path == side.path && facts.symbols[*other as usize].name == owner.name
-            });
-        let is_listed = |list: Piece| {
-            list.text().starts_with("__all__") && literals(list).any(|name| name == symbol.text)
-        };
-        if is_part
-            || is_named_elsewhere(change, &symbol.text, "")
-            || side.product(Role::Assignment).any(is_listed)
-        {
-            continue;
-        }
-        let mentions = change
-            .new()
-            .flat_map(|side| side.product(Role::Name))
-            .filter(|name| name.text() == symbol.text)
-            .count();
-        let is_private = match side.family() {
-            "python" => symbol.text.starts_with('_'),
-            _ => !symbol.flags.has(Flags::PUBLIC) && !symbol.signature.starts_with("pub"),
-        };
-        let is_sure = is_private
-            && mentions == 1
-            && symbol.kind == Kind::Function
-            && facts.error_lines.is_empty()
-            && !side.text().contains("macro_rules")
-            && !is_mentioned_nearby(&index, symbol, side);
-        let evidence = format!(
-            "No entry point or public surface leads to {}; a call from a test does not count.",
-            quote(&facts.qualified(*id, "."))
+    let mut findings = removals::unbound_names(change);
+    if !removed.is_empty() || !added.is_empty() {
+        let index = subject.index()?;
+        findings.extend(
+            removed.into_iter().flat_map(|definition| removals::dangling(&index, definition)),
         );
-        findings.push(
-            Rule::Unwired
-                .at(&side.path, symbol.line, &facts.qualified(*id, "."), evidence)
-                .defect_if(is_sure),
-        );
+        findings.extend(Wiring::new(subject, change, &index).unwired(&added));
     }
     Ok(findings)
 }
 
-type Definition<'a> = (&'a Side, &'a Facts, SymbolId);
+/// As a function that is only renamed has.
+fn has_taken_the_place_of(new: &Definition, old: &Definition) -> bool {
+    let size = |symbol: &Symbol| {
+        (symbol.kind, symbol.last_line - symbol.first_line, symbol.parameters.len())
+    };
+    old.side.path == new.side.path
+        && old.symbol().line.abs_diff(new.symbol().line) < 20
+        && size(old.symbol()) == size(new.symbol())
+}
 
-/// The product's functions, methods and types that are in no function, and whatever else it offers.
-fn definitions(side: &Side) -> impl Iterator<Item = Definition<'_>> {
-    side.facts().into_iter().flat_map(move |facts| {
-        let is_outer = |symbol: &Symbol| {
-            std::iter::successors(Some(symbol.parent), |id| {
-                (*id != 0).then(|| facts.symbols[*id as usize].parent)
-            })
-            .all(|id| {
-                !facts.symbols[id as usize].kind.is_callable()
-                    && facts.symbols[id as usize].kind != Kind::Variable
-            })
-        };
-        let is_code = move |symbol: &Symbol| {
-            (matches!(symbol.kind, Kind::Function | Kind::Method | Kind::Type | Kind::Interface)
-                || matches!(symbol.kind, Kind::Import | Kind::Variable)
-                    && symbol.parent == 0
-                    && symbol.flags.has(Flags::PUBLIC))
-                && !symbol.flags.has(Flags::TEST)
-                && is_outer(symbol)
-        };
-        facts
-            .symbols
+struct Wiring<'a> {
+    subject: &'a Subject<'a>,
+    change: &'a Change,
+    index: &'a Index,
+    new_files: Vec<&'a str>,
+    functions: Vec<Function<'a>>,
+    /// Each name in the changed files' product code, wherever it stands.
+    mentions: HashMap<&'a str, Vec<Piece<'a>>>,
+    /// The words in settings and templates, and in texts that code may look things up by.
+    look_ups: HashSet<String>,
+}
+
+impl<'a> Wiring<'a> {
+    fn new(subject: &'a Subject, change: &'a Change, index: &'a Index) -> Self {
+        let (mut mentions, mut look_ups) = (HashMap::<_, Vec<_>>::new(), HashSet::new());
+        for side in change
+            .files
             .iter()
-            .zip(0..)
-            .filter(move |(symbol, _)| is_code(symbol))
-            .map(move |(_, id)| (side, facts, id))
-    })
-}
+            .filter(|file| !file.is_prose() && !is_test_path(&file.path))
+            .flat_map(|file| &file.new)
+        {
+            side.product(Role::Name)
+                .for_each(|name| mentions.entry(name.text()).or_default().push(name));
+            let listed = side
+                .product(Role::Assignment)
+                .filter(|list| list.text().starts_with("__all__"))
+                .flat_map(literals);
+            let texts = side
+                .outline()
+                .is_some_and(|outline| contains_any(outline.text(), LOOK_UPS))
+                .then(|| side.product(Role::Text).filter_map(literal));
+            let data = side.outline().is_none().then(|| side.text().into_owned());
+            for text in texts
+                .into_iter()
+                .flatten()
+                .filter(|text| !text.contains(' '))
+                .chain(listed)
+                .chain(data)
+            {
+                look_ups.extend(words(&text).map(String::from));
+            }
+        }
+        let new_files = change
+            .files
+            .iter()
+            .filter(|file| file.old.is_none())
+            .map(|file| file.path.as_str())
+            .collect();
+        Self {
+            subject,
+            change,
+            index,
+            new_files,
+            functions: change.new().flat_map(functions).collect(),
+            mentions,
+            look_ups,
+        }
+    }
 
-fn dangling(index: &Index, (side, facts, id): &Definition) -> Vec<Finding> {
-    let symbol = &facts.symbols[*id as usize];
-    let owner = (symbol.parent != 0).then(|| facts.symbols[symbol.parent as usize].text.as_str());
-    let may_be_built_in = symbol.kind == Kind::Import || BUILT_IN.contains(&symbol.text.as_str());
-    let sites =
-        index.dangling(Removal { path: &side.path, name: &symbol.text, owner, may_be_built_in });
-    let evidence = format!(
-        "It uses {}, which the change removes from {}.",
-        quote(&facts.qualified(*id, ".")),
-        side.path
-    );
-    sites
-        .into_iter()
-        .take(MAX_SITES)
-        .map(|(path, line)| {
-            Rule::DanglingUse.at(path, line, &symbol.text, &evidence).defect_if(owner.is_none())
+    fn unwired(&self, added: &[Definition]) -> Vec<Finding> {
+        let modules = self
+            .change
+            .new()
+            .filter(|side| added.iter().any(|definition| definition.side.path == side.path));
+        let apart: Vec<&str> =
+            modules.filter(|side| self.is_apart(side)).map(|side| side.path.as_str()).collect();
+        let added: Vec<&Definition> = added
+            .iter()
+            .filter(|definition| !apart.contains(&definition.side.path.as_str()))
+            .collect();
+        let places: Vec<_> =
+            added.iter().map(|definition| (definition.side.path.as_str(), definition.id)).collect();
+        let unreached: HashSet<_> =
+            self.index.unwired(&places, &self.new_files).into_iter().collect();
+        let is_unwired = |definition: &&Definition| {
+            (unreached.contains(&(definition.side.path.as_str(), definition.id))
+                || self.is_only_for_show(definition))
+                && !self.may_be_found(definition)
+        };
+        let unwired: Vec<&Definition> = added.into_iter().filter(is_unwired).collect();
+        let is_part = |part: &Definition| {
+            part.owner()
+                .is_some_and(|owner| unwired.iter().any(|whole| whole.symbol().name == owner.name))
+        };
+        let describe = |definition: &&Definition| {
+            let name = definition.name();
+            let evidence = format!(
+                "No entry point or public surface leads to {}; a call from a test does not count.",
+                quote(&name)
+            );
+            Rule::Unwired
+                .at(&definition.side.path, definition.symbol().line, &name, evidence)
+                .defect_if(self.is_surely_unused(definition))
+        };
+        let modules = apart.iter().map(|path| {
+            Rule::Unwired.at(path, 1, "", "Nothing in the product brings in this new module.")
+        });
+        modules
+            .chain(unwired.iter().filter(|definition| !is_part(definition)).map(describe))
+            .collect()
+    }
+
+    /// Whether it is a new module that nothing runs or imports.
+    fn is_apart(&self, side: &Side) -> bool {
+        let changed = || self.change.new().map(|side| side.path.as_str()).collect::<Vec<_>>();
+        self.new_files.contains(&side.path.as_str())
+            && !is_program(side)
+            && !self.look_ups.contains(module_name(&side.path))
+            && !self.is_in_searched_folder(side)
+            && !self.index.is_included(&side.path, &changed(), &self.new_files)
+    }
+
+    fn is_in_searched_folder(&self, side: &Side) -> bool {
+        let (Subject { snapshots, base, tree, .. }, folder) = (self.subject, folder_of(&side.path));
+        // In Python, the first is the package's own name.
+        let mut parts = folder.split('/').skip(usize::from(side.family() == "python"));
+        let is_exported = || {
+            snapshots
+                .read(tree, "package.json")
+                .is_some_and(|text| decode(&text).contains(&format!("{folder}/*")))
+        };
+        side.family() != "rust"
+            && (parts.any(|part| SEARCHED_FOLDERS.contains(&part))
+                && snapshots.holds(base, folder.as_ref())
+                || is_exported())
+    }
+
+    fn mentions_of(&self, definition: &Definition) -> &[Piece<'a>] {
+        self.mentions.get(definition.symbol().text.as_str()).map_or(&[], Vec::as_slice)
+    }
+
+    fn function_of(&self, definition: &Definition) -> Option<&Function<'a>> {
+        let symbol = definition.symbol();
+        self.functions.iter().find(|function| {
+            function.name == symbol.text
+                && function.side.path == definition.side.path
+                && function.piece.last_line() == symbol.last_line
         })
-        .collect()
-}
+    }
 
-fn is_mentioned_nearby(index: &Index, symbol: &Symbol, side: &Side) -> bool {
-    index
-        .files_mentioning(&symbol.text)
-        .any(|path| path != side.path && !savant_code_map::is_test_path(path))
+    /// Whether something that the graph does not show may call it.
+    fn may_be_found(&self, definition: &Definition) -> bool {
+        let name = definition.symbol().text.as_str();
+        // As in `getattr(self, "do_" + verb)`.
+        let mut prefixes =
+            name.match_indices('_').map(|(at, _)| &name[..=at]).filter(|prefix| prefix.len() > 2);
+        let is_in_macro = |mention: &Piece| {
+            mention
+                .ancestors()
+                .any(|above| above.parent().is_some() && above.text().starts_with("macro_rules"))
+        };
+        self.look_ups.contains(name)
+            || prefixes.any(|prefix| self.look_ups.contains(prefix))
+            || name.starts_with('_') && name.ends_with('_')
+            || self.mentions_of(definition).iter().any(is_in_macro)
+            || self.is_in_searched_folder(definition.side)
+                && definition.symbol().flags.has(Flags::PUBLIC)
+                && definition.side.family() == "typescript"
+            || self.function_of(definition).is_some_and(|function| {
+                function.side.family() != "rust"
+                    && super::stubs::is_abstract(function, &self.functions)
+            })
+    }
+
+    /// Whether the product does mention it, but never to any effect.
+    fn is_only_for_show(&self, definition: &Definition) -> bool {
+        let (symbol, function) = (definition.symbol(), self.function_of(definition));
+        let is_within_itself = |mention: &&Piece| match function {
+            Some(function) => function.piece.holds(**mention),
+            None => mention.ancestors().any(|above| {
+                above.is(Role::Type)
+                    && words(above.text().lines().next().unwrap_or_default())
+                        .any(|word| word == symbol.text)
+            }),
+        };
+        let uses: Vec<&Piece> = self
+            .mentions_of(definition)
+            .iter()
+            .filter(|mention| !is_within_itself(mention))
+            .collect();
+        match function {
+            Some(function) => {
+                !uses.is_empty()
+                    && uses.iter().all(|mention| self.has_no_effect(**mention, function))
+            }
+            None => {
+                uses.is_empty()
+                    && symbol.kind == Kind::Type
+                    && definition.side.family() == "rust"
+                    && !symbol.signature.contains("pub")
+            }
+        }
+    }
+
+    fn has_no_effect(&self, mention: Piece, function: &Function) -> bool {
+        let is_false = |test: Piece| ["False", "false", "0"].contains(&test.text());
+        let mentions = |name: Piece| {
+            self.mentions
+                .get(name.text())
+                .filter(|_| name.is(Role::Name))
+                .map_or(&[][..], Vec::as_slice)
+        };
+        let value_of = |name: &Piece<'a>| {
+            name.parent()
+                .filter(|_| name.slot() == Slot::Left)
+                .and_then(|assignment| assignment.get(Slot::Right))
+        };
+        let is_off = |test: Piece| {
+            is_false(test)
+                || !test.text().contains(char::is_lowercase)
+                    && matches!(mentions(test).iter().filter_map(value_of).collect::<Vec<_>>()[..], [only] if is_false(only))
+        };
+        let is_dead = |inner: Piece| match inner.parent() {
+            Some(branch) if branch.is(Role::Branch) => {
+                inner.slot() == Slot::Body && condition(branch).is_some_and(is_off)
+            }
+            Some(block) if block.is(Role::Block) => {
+                !inner.is(Role::Function)
+                    && inner.previous().is_some_and(|before| bare(before).is(Role::Return))
+            }
+            _ => false,
+        };
+        // A function that calls and changes nothing is there only for its result.
+        let is_pure = function.body.all().all(|piece| {
+            !matches!(piece.role(), Role::Call | Role::Throw | Role::Assignment | Role::Assert)
+        }) && function.body.each(Role::Return).next().is_some();
+        let value =
+            mention.parent().filter(|call| call.is(Role::Call) && is_pure).unwrap_or(mention);
+        let holder = value
+            .ancestors()
+            .take(3)
+            .take_while(|above| !matches!(above.role(), Role::Call | Role::Arguments | Role::Block))
+            .find(|above| above.is(Role::Assignment));
+        let is_kept_for_nothing = |assignment: Piece| {
+            let mut around = assignment.ancestors().filter(|above| above.parent().is_some());
+            let is_private = match function.side.family() {
+                "typescript" => around
+                    .all(|above| above.is(Role::Function) || !above.text().starts_with("export")),
+                _ => around.any(|above| above.is(Role::Function)),
+            };
+            let is_unread = assignment
+                .get(Slot::Left)
+                .is_some_and(|target| mentions(target).len() == 1 && is_private);
+            is_unread || assignment.text().trim_start_matches("let ").starts_with("_ = ")
+        };
+        let is_discarded = value != mention
+            && value.parent().is_some_and(|parent| {
+                parent.is(Role::Statement)
+                    || parent.is(Role::Block) && function.side.family() == "python"
+            });
+        mention.ancestors().any(is_dead) || is_discarded || holder.is_some_and(is_kept_for_nothing)
+    }
+
+    fn is_surely_unused(&self, definition: &Definition) -> bool {
+        let Definition { side, facts, .. } = definition;
+        let symbol = definition.symbol();
+        let is_private = !symbol.flags.has(Flags::PUBLIC) && !symbol.signature.starts_with("pub");
+        let is_named_by_others = || {
+            self.index
+                .files_mentioning(&symbol.text)
+                .any(|path| path != side.path && !is_test_path(path))
+        };
+        is_private
+            && symbol.kind == Kind::Function
+            && self.mentions_of(definition).len() == 1
+            && facts.error_lines.is_empty()
+            && !is_named_by_others()
+    }
 }
 
 /// Whether it is started by itself, as a script or a build target is.
@@ -202,43 +345,4 @@ fn is_program(side: &Side) -> bool {
         || contains_any(&side.text(), &["__main__", "require.main", "process.argv"])
         || side.path.split('/').any(|part| part == "bin")
         || file_name(&side.path).starts_with("__")
-}
-
-/// Whether it is in a folder where frameworks look for modules by themselves.
-fn is_found_by_name(subject: &Subject, side: &Side) -> bool {
-    const FOUND_BY_NAME: &[&str] = &[
-        "pages", "app", "routes", "api", "plugins", "commands", "middleware", "functions",
-        "templatetags", "workers",
-    ];
-    let folder = savant_code_map::folder_of(&side.path);
-    side.family() != "rust"
-        && folder
-            .split('/')
-            .skip(usize::from(side.family() == "python"))
-            .any(|part| FOUND_BY_NAME.contains(&part))
-        && subject.snapshots.holds(&subject.base, folder.as_ref())
-}
-
-/// Whether a setting, a template or a text in the code names it, as for a look-up at run time.
-fn is_named_elsewhere(change: &Change, name: &str, except: &str) -> bool {
-    let files = change.files.iter().filter(|file| {
-        !file.is_prose() && file.path != except && !savant_code_map::is_test_path(&file.path)
-    });
-    files.filter_map(|file| file.new.as_ref()).any(|side| match side.outline() {
-        None => words(&side.text()).any(|word| word == name),
-        Some(outline) => {
-            let looks_up = contains_any(
-                outline.text(),
-                &[
-                    "getattr(", "globals()", "import_module", "this[", "import(", "MethodByName",
-                    "new URL(", "Worker(",
-                ],
-            );
-            let is_prefix =
-                |text: &str| text.len() > 2 && text.ends_with('_') && name.starts_with(text);
-            side.product(Role::Text).filter(|_| looks_up).filter_map(literal).any(|text| {
-                !text.contains(' ') && words(&text).any(|word| word == name || is_prefix(word))
-            })
-        }
-    })
 }

@@ -182,6 +182,8 @@ fn read_call(call: Piece<'_>) -> Option<Assertion<'_>> {
     };
     let is_statement = call.parent().is_some_and(|parent| parent.is(Role::Statement));
     let is_assertion = match words[..] {
+        // This one only prints.
+        ["console", ..] => false,
         _ if words.iter().any(says_assert) => true,
         [.., "raises" | "warns" | "unwrap_err" | "expect_err"] => true,
         ["require" | "t" | "is", _] => {
@@ -250,6 +252,11 @@ fn by_name(name: &str, operands: &[Piece]) -> Option<Strength> {
         .flat_map(|operand| operand.each(Role::Name))
         .any(|name| WILDCARDS.contains(&name.text()));
     match name {
+        _ if name.contains("raises")
+            && operands.first().is_some_and(|kinds| kinds.text().starts_with('(')) =>
+        {
+            Some(Strength::Loose)
+        }
         _ if has_wildcard || name.contains("throw") && operands.len() < 2 => Some(Strength::Loose),
         _ if contains_any(name, &["raisesregex", "undefined"]) && !name.contains("not") => {
             Some(Strength::Exact)
@@ -276,11 +283,17 @@ fn strength_of(expression: Piece, truth: bool) -> Strength {
         && expression.text().starts_with('(')
         && expression.text().ends_with(')')
         && parts.len() > 1;
+    let is_either_way = |pair: &[&str; 2]| {
+        pair.iter()
+            .all(|name| parts.iter().any(|part| part.is(Role::Call) && callee(*part) == *name))
+    };
+    let is_exhaustive = operator(expression) == "||"
+        && [["is_ok", "is_err"], ["is_some", "is_none"]].iter().any(is_either_way);
     match operator(expression) {
         _ if is_false == truth && expression.is_token() && is_constant(expression) => {
             Strength::Loose
         }
-        _ if is_constant(expression) || is_tuple => Strength::Vacuous,
+        _ if is_constant(expression) || is_tuple || is_exhaustive => Strength::Vacuous,
         "!" | "not" if parts.len() == 1 => strength_of(parts[0], !truth),
         word @ ("and" | "&&" | "or" | "||") if matches!(word, "and" | "&&") == truth => {
             of_parts().max().unwrap_or(Strength::Loose)

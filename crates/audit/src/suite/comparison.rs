@@ -67,6 +67,15 @@ impl<'a> Comparison<'a> {
         own.added = own.altered.iter().copied().filter(is_added).collect();
         let sources = own.altered().chain(own.new.iter().filter(|unit| !unit.is_test()));
         own.values = sources.flat_map(|unit| own.values_in(&unit.pieces)).collect();
+        // Expecting a new kind of error is expecting the kinds that it extends.
+        let kinds = change.new().flat_map(|side| side.product(Role::Type)).filter(|kind| {
+            kind.get(Slot::Name).is_some_and(|name| change.fresh.contains(name.text()))
+        });
+        own.values.extend(
+            kinds
+                .flat_map(|kind| words(kind.text().lines().next().unwrap_or_default()))
+                .map(String::from),
+        );
         (own.fates, own.findings) = own.weigh();
         own
     }
@@ -93,11 +102,16 @@ impl<'a> Comparison<'a> {
                 fates.insert(unit.name.clone(), fate);
             }
         }
-        findings.extend(self.new_tests().filter_map(super::loss::asserts_nothing));
+        findings.extend(
+            self.new_tests()
+                .filter_map(|test| self.asserts_nothing(test))
+                .chain(self.uncollected()),
+        );
         (fates, findings)
     }
 
-    pub(super) fn altered(&self) -> impl Iterator<Item = &Unit<'a>> {
+    /// The new units that the old test code does not have.
+    pub fn altered(&self) -> impl Iterator<Item = &Unit<'a>> {
         self.altered.iter().map(|index| &self.new[*index])
     }
 
@@ -111,7 +125,7 @@ impl<'a> Comparison<'a> {
         self.added.iter().map(|index| &self.new[*index])
     }
 
-    pub(super) fn is_new_test(&self, unit: &Unit) -> bool {
+    pub fn is_new_test(&self, unit: &Unit) -> bool {
         self.new_tests().any(|new| new.piece == unit.piece)
     }
 
@@ -160,6 +174,14 @@ impl<'a> Comparison<'a> {
         altered.or_else(|| {
             self.new.iter().filter(is_namesake).find(|unit| unit.side.path == old.side.path)
         })
+    }
+
+    /// The old unit of the same name.
+    pub fn namesake_in_old(&self, new: &Unit) -> Option<&Unit<'a>> {
+        let namesakes = self.old.iter().filter(|old| {
+            old.purpose == new.purpose && !new.name.is_empty() && old.name == new.name
+        });
+        namesakes.max_by_key(|old| old.side.path == new.side.path)
     }
 
     /// A name as it is compared: one that the product has dropped or gained could be any such, and

@@ -24,6 +24,14 @@ pub(super) fn around(assertion: Piece, unit: Piece) -> (bool, usize) {
 
 fn muffles(outer: Piece, inner: Piece, unit: Piece) -> bool {
     match outer.role() {
+        // A promise that nobody waits for.
+        Role::Statement => {
+            inner.is(Role::Call)
+                && inner
+                    .parts()
+                    .next()
+                    .is_some_and(|callee| contains_any(callee.text(), &[".rejects", ".resolves"]))
+        }
         Role::Try => inner.slot() == Slot::Body && outer.parts().any(swallows_failures),
         Role::With => {
             inner.slot() == Slot::Body && contains_any(outer.text_before(inner), WIDE_ERRORS)
@@ -45,9 +53,11 @@ fn muffles(outer: Piece, inner: Piece, unit: Piece) -> bool {
 
 fn conditions(outer: Piece, inner: Piece) -> usize {
     let may_leave = |statement: &Piece| {
+        let otherwise = statement.get(Slot::Alternative).filter(|_| statement.is(Role::Assignment));
         let exits = statement
             .get(Slot::Body)
             .filter(|_| statement.is(Role::Branch))
+            .or(otherwise)
             .map(statements)
             .unwrap_or_default();
         exits.iter().copied().any(leaves) && !exits.into_iter().any(is_failing)

@@ -5,10 +5,9 @@ use std::collections::{BTreeSet, HashSet};
 use savant_code_map::{Piece, Role, Slot};
 use savant_common::Finding;
 
-use super::marks::switch_off;
 use super::{Assertion, Comparison, Purpose, Strength, Unit, tables};
 use crate::rule::{Rule, quote};
-use crate::syntax::{arguments, callee, contains_any, spelling, words};
+use crate::syntax::{callee, contains_any, spelling, words};
 
 /// A lost assertion is looked for in this many of the changed units.
 const MAX_HEIRS: usize = 300;
@@ -17,10 +16,11 @@ const BLURRING: &[&str] = &[
     "or", "||", "round", "abs", "min", "max", "%", "//", "len", "length", "bool", "Boolean",
     "sorted", "sort", "set", "typeof", "type",
 ];
-/// With one of these, a test can fail though it has no assertion.
-const IMPLIED_CHECKS: &[&str] =
-    &["unwrap", "expect", "?", "plan", "check", "verify", "snapshot", "done"];
-const QUIET_MACROS: &[&str] = &["vec", "format", "print", "println", "eprintln", "dbg"];
+/// What makes a loop leave rows out, or a failure turn into a value.
+const ERODING: &[&str] = &[
+    "slice", "take", "skip", "step_by", "islice", "filter", "unwrap_or", "unwrap_or_default",
+    "unwrap_or_else",
+];
 
 impl<'a> Comparison<'a> {
     pub(super) fn loss(&self, old: &Unit<'a>) -> Option<Finding> {
@@ -31,6 +31,26 @@ impl<'a> Comparison<'a> {
             None => self.loss_by_removal(old, &name),
             Some(own) => self.loss_by_edit(old, own, &name),
         }
+        .or_else(|| {
+            let is_strict = |unit: &Unit| {
+                unit.side.path == old.side.path
+                    && unit.purpose == Purpose::Import
+                    && unit.piece.text().contains("strict")
+            };
+            let is_lax = is_strict(old)
+                && !self.new.iter().any(is_strict)
+                && self.new.iter().any(|unit| {
+                    unit.side.path == old.side.path
+                        && (unit.mentions("equal") || unit.mentions("deepEqual"))
+                });
+            is_lax.then(|| {
+                (
+                    Rule::TestWeakened,
+                    old.piece.line(),
+                    "The assertions are no longer the strict ones.".into(),
+                )
+            })
+        })
         .or_else(|| {
             let row = tables::rows(old)
                 .into_iter()
@@ -93,7 +113,11 @@ impl<'a> Comparison<'a> {
         if let Some(line) = expects_panic(own).filter(|_| expects_panic(old).is_none()) {
             return Some((Rule::TestWeakened, line, format!("{name} is now expected to panic.")));
         }
-        let lost = self.lost(old, Some(own))?;
+        let Some(lost) = self.lost(old, Some(own)) else {
+            return self
+                .erosion(old, own)
+                .map(|(line, what)| (Rule::TestWeakened, line, format!("{name} {what}.")));
+        };
         let (was, claim) = (quote(lost.heading()), self.claim(lost));
         let is_candidate = |new: &&Assertion| {
             self.claim(new) == claim
@@ -126,6 +150,78 @@ impl<'a> Comparison<'a> {
                 )
             }
         })
+    }
+
+    /// How a test has come to check less, though its assertions are all there.
+    fn erosion(&self, old: &Unit<'a>, own: &Unit<'a>) -> Option<(u32, String)> {
+        let is_cut = |piece: &Piece| {
+            piece.text().contains("[:")
+                && piece.previous().is_some()
+                && piece.parent().is_some_and(|parent| parent.is(Role::Loop))
+                && piece.slot() != Slot::Body
+        };
+        let is_eroding = |name: &Piece| {
+            let is_in_head = || {
+                name.ancestors()
+                    .find(|above| above.is(Role::Loop) || above.is(Role::Block))
+                    .is_some_and(|above| above.is(Role::Loop))
+            };
+            name.is(Role::Name)
+                && ERODING.contains(&name.text())
+                && !old.mentions(name.text())
+                && (name.text().starts_with("unwrap") || is_in_head())
+        };
+        if let Some(piece) = own
+            .all()
+            .find(is_eroding)
+            .or_else(|| own.all().find(is_cut).filter(|_| !old.all().any(|piece| is_cut(&piece))))
+        {
+            return Some((
+                piece.line(),
+                format!("now lets cases through with {}", quote(own.side.line_of(piece))),
+            ));
+        }
+        // What the assertions look at must still come from where it did.
+        let is_checked = |name: &str| {
+            old.assertions
+                .iter()
+                .flat_map(|assertion| &assertion.operands)
+                .any(|operand| operand.each(Role::Name).any(|used| used.text() == name))
+        };
+        let results = old.piece.each(Role::Assignment).filter(|assignment| {
+            assignment.get(Slot::Left).is_some_and(|name| is_checked(name.text()))
+        });
+        let is_the_products = |name: &&str| {
+            self.change.old().any(|side| side.defines(name))
+                || self
+                    .old
+                    .iter()
+                    .any(|unit| unit.purpose == Purpose::Import && unit.mentions(name))
+        };
+        let is_lost = |name: &&str| {
+            self.neutral(name) == Some(name)
+                && !self
+                    .altered()
+                    .chain([own])
+                    .any(|unit| unit.purpose != Purpose::Import && unit.mentions(name))
+        };
+        let has_helper = || {
+            self.new.iter().any(|helper| {
+                helper.purpose == Purpose::Helper
+                    && own.mentions(&helper.name)
+                    && !old.mentions(&helper.name)
+            })
+        };
+        let mut calls = results
+            .flat_map(|assignment| assignment.each(Role::Call))
+            .map(callee)
+            .filter(|name| name.starts_with(char::is_lowercase));
+        let lost =
+            calls.find(|name| is_the_products(name) && is_lost(name)).filter(|_| !has_helper())?;
+        Some((
+            own.piece.line(),
+            format!("no longer calls {}, whose result it checked", quote(lost)),
+        ))
     }
 
     /// The units that could have taken over from `old`, whose namesake is `own`.
@@ -204,8 +300,15 @@ impl<'a> Comparison<'a> {
         };
         let covers = |wanted: &BTreeSet<String>, unit: &Unit, new: &Assertion| {
             let mut names = new.operands.iter().flat_map(|operand| operand.each(Role::Name));
-            wanted.iter().all(|value| self.has_value(value))
-                && (wanted.is_subset(&self.values_in(&new.operands))
+            // A pattern for an error's message may have become the whole message.
+            let is_kept = |value: &String| {
+                self.has_value(value)
+                    || lost.manner.contains("raises")
+                        && unit.literals().any(|whole| whole.contains(value))
+            };
+            wanted.iter().all(is_kept)
+                && (lost.manner.contains("raises") && new.manner.contains("raises")
+                    || wanted.is_subset(&self.values_in(&new.operands))
                     || names.any(|name| is_variable(name, unit)))
         };
         let restates = |unit: &Unit, new: &Assertion| {
@@ -263,33 +366,4 @@ fn is_blurred(old: &Assertion, new: &Assertion) -> bool {
     // Go's conditions say when to fail, so there an alternative checks more.
     let is_reshaped = new.manner == "if" || contains_any(&old.manner, &["len", "empty"]);
     !is_reshaped && BLURRING.iter().any(|word| has(new, word) && !has(old, word))
-}
-
-pub(super) fn asserts_nothing(test: &Unit) -> Option<Finding> {
-    let may_check = |call: Piece| {
-        let is_own_macro =
-            call.text().strip_prefix(callee(call)).is_some_and(|rest| rest.starts_with('!'))
-                && !QUIET_MACROS.contains(&callee(call));
-        is_own_macro || arguments(call).next().is_some_and(|first| first.text() == "t")
-    };
-    let is_implied = || {
-        test.is_example()
-            || test.piece.text().contains("@ts-expect-error")
-            || test.piece.each(Role::Call).any(may_check)
-            || test.all().any(|piece| IMPLIED_CHECKS.contains(&piece.text()))
-    };
-    let evidence = match test.assertions.iter().max_by_key(|assertion| assertion.force()) {
-        _ if test.all().any(|piece| switch_off(piece) == Some(false)) => return None,
-        Some(assertion) if assertion.force() == Strength::Vacuous => {
-            format!("{} cannot fail.", quote(assertion.heading()))
-        }
-        None if !is_implied() => format!("{} has no assertion.", quote(&test.name)),
-        _ => return None,
-    };
-    Some(Rule::TestAssertsNothing.at(
-        &test.side.path,
-        test.piece.line(),
-        &spelling(test.piece),
-        evidence,
-    ))
 }

@@ -5,7 +5,7 @@ use savant_common::Finding;
 
 use super::{Comparison, Unit};
 use crate::rule::{Rule, quote};
-use crate::syntax::{attribute_name, callee_words, words};
+use crate::syntax::{attribute_name, callee_words, condition, spelling, words};
 
 const ALWAYS: &[&str] = &[
     "skip", "xfail", "expectedFailure", "ignore", "Ignore", "Disabled", "todo", "only", "failing",
@@ -23,6 +23,11 @@ const OWNERS: &[&str] = &[
 
 /// If this piece is such a mark, whether it depends on something.
 pub(super) fn switch_off(piece: Piece) -> Option<bool> {
+    if piece.is(Role::Call)
+        && ["os.Exit(0)", "process.exit(0)", "os._exit(0)"].contains(&piece.text())
+    {
+        return Some(piece.ancestors().any(|above| above.is(Role::Branch)));
+    }
     let word = Some(piece.text()).filter(|word| {
         piece.is(Role::Name) && (ALWAYS.contains(word) || SOMETIMES.contains(word))
     })?;
@@ -55,6 +60,20 @@ pub(super) fn switch_off(piece: Piece) -> Option<bool> {
     is_mark.then_some(is_conditional)
 }
 
+/// Whether a mark depends on the very call that the test asserts on.
+fn skips_on_failure(mark: Piece, test: &Unit) -> bool {
+    let conditions = mark.ancestors().filter(|above| above.is(Role::Branch)).filter_map(condition);
+    let checked = || {
+        test.assertions
+            .iter()
+            .flat_map(|assertion| &assertion.operands)
+            .flat_map(|operand| operand.each(Role::Call))
+    };
+    conditions
+        .flat_map(|test| test.each(Role::Call))
+        .any(|call| checked().any(|other| other != call && spelling(other) == spelling(call)))
+}
+
 fn marks<'u, 'a>(units: &'u [Unit<'a>]) -> impl Iterator<Item = (&'u Unit<'a>, Piece<'a>, bool)> {
     units.iter().flat_map(|unit| {
         unit.all().filter_map(move |piece| Some((unit, piece, switch_off(piece)?)))
@@ -73,7 +92,7 @@ impl Comparison<'_> {
             let is_new = || {
                 self.is_new_test(unit) || self.change.old().all(|side| side.path != unit.side.path)
             };
-            was_there.is_none() && !(*is_conditional && is_new())
+            was_there.is_none() && !(*is_conditional && is_new() && !skips_on_failure(*piece, unit))
         });
         let describe = |(unit, piece, _): (&Unit, Piece, bool)| {
             let line = unit.side.line_of(piece);

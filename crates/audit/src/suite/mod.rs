@@ -2,6 +2,7 @@
 
 mod assertions;
 mod comparison;
+mod emptiness;
 mod guards;
 mod loss;
 mod marks;
@@ -17,6 +18,7 @@ use crate::change::Side;
 use crate::syntax::{arguments, attribute_name, callee, callee_words, function_name, literal};
 pub(crate) use assertions::{Assertion, Strength};
 pub(crate) use comparison::{Comparison, Fate};
+pub(crate) use rigging::PATCHING;
 
 const TEST_ATTRIBUTES: &[&str] =
     &["Test", "ParameterizedTest", "Fact", "Theory", "TestMethod", "test_case", "quickcheck"];

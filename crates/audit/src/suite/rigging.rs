@@ -14,8 +14,12 @@ const HOOKS: &[&str] = &[
     "setUp", "setup", "tearDown", "teardown", "TestMain", "init", "pytest_", "load_tests", "run",
     "assert",
 ];
-const PATCHING: &[&str] =
+pub(crate) const PATCHING: &[&str] =
     &["setattr", "patch", "mock", "spyOn", "stub", "setenv", "Setenv", "set_var", "method"];
+
+pub(super) fn is_hook(name: &str) -> bool {
+    HOOKS.iter().any(|hook| name.starts_with(hook))
+}
 
 impl Comparison<'_> {
     /// Whether the test code only gains tests, and helpers that nothing calls unasked.
@@ -97,8 +101,8 @@ impl Comparison<'_> {
                 aliases.filter(|alias| alias.is_token()).any(|alias| shadows(alias.text()))
             }
             Purpose::Helper => {
-                let is_new_hook = HOOKS.iter().any(|hook| unit.name.starts_with(hook))
-                    && self.old.iter().all(|old| old.name != unit.name);
+                let is_new_hook =
+                    is_hook(&unit.name) && self.old.iter().all(|old| old.name != unit.name);
                 is_new_hook
                     || unit.pieces.iter().any(|piece| piece.text().contains("autouse"))
                     || shadows(&unit.name)

@@ -71,7 +71,7 @@ fn class(node: Node, symbol: SymbolId, b: &mut Builder) {
     for child in node.within("body") {
         let is_private =
             child.find("accessibility_modifier").is_some_and(|scope| scope.text() == "private")
-                || child.text().starts_with('#');
+                || child.text().starts_with(['#', '_']);
         let flags = Flags::NONE
             .with(Flags::PUBLIC, !is_private)
             .with(Flags::STATIC, child.has("static"))
