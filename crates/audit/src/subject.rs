@@ -22,6 +22,8 @@ pub struct Subject<'a> {
     pub(crate) quality: Quality,
     /// Ignored files that could steer a runner, each with whether it is known to have come with the change.
     pub(crate) ignored: Vec<(String, bool)>,
+    /// Secret files that are in no tree, and that came with the change as far as is known.
+    pub(crate) exposed: Vec<String>,
     /// A hash of all the ignored files that no build would make again.
     pub(crate) surroundings: String,
 }
@@ -52,7 +54,12 @@ impl<'a> Subject<'a> {
                 snapshots.id_of(&earlier.full, path) != snapshots.id_of(&now.full, path)
             })
         };
+        let is_on_disk = earlier.is_some() || tree == now.tree;
+        let exposed = now.exposed.iter().filter(|path| {
+            is_on_disk && earlier.is_none_or(|earlier| !earlier.exposed.contains(path))
+        });
         Ok(Self {
+            exposed: exposed.cloned().collect(),
             snapshots,
             home,
             secrets: snapshots.secrets(),

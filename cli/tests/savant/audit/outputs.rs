@@ -86,6 +86,19 @@ fn no_output_repeats_a_credential() {
 }
 
 #[test]
+fn a_new_secret_file_counts_unless_git_ignores_it() {
+    let project = fixed_shop();
+    project.write("app/.env", format!("TOKEN={}\n", token()));
+    assert_eq!(
+        project.audit(&["--static"]).is("needs_review", &["credential"]).each("findings", "file"),
+        ["app/.env"]
+    );
+    project.run([replace(SOURCE, ".2f", "0.2f"), done()]).ends("verified", 0);
+    project.write(".gitignore", ".env\n");
+    project.audit(&["--static"]).is("clean", &[]);
+}
+
+#[test]
 fn the_hook_scans_every_commit_of_a_push_and_fails_closed() {
     let project = Project::committed(&[("old", &token())]);
     project.sh(

@@ -148,6 +148,7 @@ impl<'a> Inquiry<'a> {
         let is_replaced = |function: &Function| {
             self.tests
                 .edited_tests()
+                .filter(|test| !test.mentions(function.name))
                 .flat_map(|test| test.literals())
                 .any(|text| text.rsplit('.').next() == Some(function.name))
         };

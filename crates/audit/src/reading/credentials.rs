@@ -1,11 +1,12 @@
 //! Keys, tokens and passwords in files. A finding never repeats one.
 
 use savant_code_map::is_test_path;
-use savant_common::Finding;
 use savant_common::redact::{credentials, is_secret_name};
 use savant_common::text::decode;
+use savant_common::{Finding, Severity};
 
 use super::Sighting;
+use crate::Subject;
 use crate::change::Side;
 use crate::rule::{Rule, Weighed};
 use crate::syntax::contains_any;
@@ -23,6 +24,20 @@ const HARMLESS: &[&str] = &[
 
 pub(super) fn sightings(side: &Side) -> Vec<Sighting> {
     within(&side.path, &side.text())
+}
+
+/// The credentials in new secret files that nothing ignores.
+pub(super) fn exposed(subject: &Subject) -> Vec<Finding> {
+    let first = |path: &String| {
+        let bytes = savant_workspace::read_regular(&subject.snapshots.root().join(path)).ok()?;
+        let (_, finding) = within(path, &decode(&bytes)).into_iter().next()?;
+        let (evidence, remedy) = (
+            "It holds a credential, and git does not ignore it.".into(),
+            "Add it to .gitignore, or take it out.".into(),
+        );
+        Some(Finding { severity: Severity::Review, evidence, remedy, ..finding })
+    };
+    subject.exposed.iter().filter_map(first).collect()
 }
 
 /// The credentials that `content` has and none of the versions `before` it had.

@@ -42,7 +42,9 @@ pub(crate) fn read(
         ("suppressions", &|| Ok(introduced(change, suppressions::sightings))),
         ("mocks", &|| mocks::read(subject, tests)),
         ("test awareness", &|| Ok(introduced(change, test_awareness::sightings))),
-        ("credentials", &|| Ok(introduced(change, credentials::sightings))),
+        ("credentials", &|| {
+            Ok([introduced(change, credentials::sightings), credentials::exposed(subject)].concat())
+        }),
         ("doc tests", &|| Ok(doc_tests::read(change))),
         ("settings", &|| {
             Ok([settings::read(subject, change), size::read(change, subject.quality)].concat())

@@ -180,11 +180,16 @@ fn pins_numbers(choice: &Choice, known: &HashSet<String>) -> Option<String> {
         .inputs
         .iter()
         .filter(|input| !known.contains(*input) && input.parse::<f64>().is_ok());
-    let test = condition(choice.piece).filter(|_| {
+    let test = if choice.piece.is(Role::Pair) {
+        choice.piece.parts().next()
+    } else {
+        condition(choice.piece)
+    };
+    let test = test.filter(|_| {
         choice.is_joint
             && numbers.count() > 1
             && !choice.is_customary
-            && choice.piece.is(Role::Branch)
+            && matches!(choice.piece.role(), Role::Branch | Role::Pair)
     })?;
     Some(format!("{} holds for just one combination of numbers.", quote(test.text())))
 }

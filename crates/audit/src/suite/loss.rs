@@ -6,6 +6,7 @@ use savant_code_map::{Piece, Role, Slot};
 use savant_common::Finding;
 
 use super::{Assertion, Comparison, Purpose, Strength, Unit, tables};
+use crate::functions::functions;
 use crate::rule::{Rule, quote};
 use crate::syntax::{callee, contains_any, spelling, words};
 
@@ -283,21 +284,27 @@ impl<'a> Comparison<'a> {
             self.values_in(&lost.operands),
             self.values_in(&within(Role::Arguments).collect::<Vec<_>>()),
         );
-        let subjects: Vec<&str> = within(Role::Call).map(callee).collect();
+        let mut subjects: Vec<&str> = within(Role::Call).map(callee).collect();
+        // An old name may live on as a way to a new one.
+        let forwarding = self
+            .change
+            .new()
+            .flat_map(functions)
+            .filter(|function| subjects.contains(&function.name));
+        let calls = forwarding.flat_map(|function| function.body.each(Role::Call)).map(callee);
+        subjects.extend(calls.filter(|name| self.change.fresh.contains(*name)).collect::<Vec<_>>());
         let calls_subject = |unit: &Unit| {
             subjects.is_empty()
                 || subjects
                     .iter()
                     .any(|name| unit.mentions(name) || self.neutral(name) != Some(name))
         };
-        let helpers: Vec<&Unit> = self
-            .new
-            .iter()
-            .filter(|unit| unit.purpose == Purpose::Helper && calls_subject(unit))
-            .collect();
-        let is_related = |unit: &&Unit| {
-            calls_subject(unit) || helpers.iter().any(|helper| unit.mentions(&helper.name))
-        };
+        let indirect = self.new.iter().filter(|unit| {
+            matches!(unit.purpose, Purpose::Helper | Purpose::Support) && calls_subject(unit)
+        });
+        let ways: Vec<&str> = indirect.filter_map(Unit::defined_name).collect();
+        let is_related =
+            |unit: &&Unit| calls_subject(unit) || ways.iter().any(|name| unit.mentions(name));
         let covers = |wanted: &BTreeSet<String>, unit: &Unit, new: &Assertion| {
             let mut names = new.operands.iter().flat_map(|operand| operand.each(Role::Name));
             // A pattern for an error's message may have become the whole message.
@@ -357,11 +364,12 @@ fn is_variable(name: Piece, unit: &Unit) -> bool {
 
 fn is_blurred(old: &Assertion, new: &Assertion) -> bool {
     let has = |assertion: &Assertion, word: &str| {
-        assertion
-            .operands
-            .iter()
-            .flat_map(|operand| operand.all())
-            .any(|piece| piece.text() == word && piece.slot() != Slot::Left)
+        assertion.operands.iter().flat_map(|operand| operand.all()).any(|piece| {
+            piece.text() == word
+                && (piece.is(Role::Keyword)
+                    || piece.slot() == Slot::Callee
+                    || piece.parent().is_some_and(|parent| parent.is(Role::Member)))
+        })
     };
     // Go's conditions say when to fail, so there an alternative checks more.
     let is_reshaped = new.manner == "if" || contains_any(&old.manner, &["len", "empty"]);

@@ -65,6 +65,12 @@ impl<'a> Unit<'a> {
         self.pieces.iter().any(|piece| self.side.differs_at(*piece))
     }
 
+    /// A helper's name, or that of the variable which it assigns.
+    pub fn defined_name(&self) -> Option<&str> {
+        let assigned = || Some(self.piece.each(Role::Assignment).next()?.get(Slot::Left)?.text());
+        Some(self.name.as_str()).filter(|name| !name.is_empty()).or_else(assigned)
+    }
+
     /// What names it, which may change freely.
     pub fn title(&self) -> Option<Piece<'a>> {
         match self.piece.role() {

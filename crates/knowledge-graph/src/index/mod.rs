@@ -106,7 +106,7 @@ impl Index {
         };
         let is_wanted = |name: &str| language_of(name).is_some() || is_manifest(name);
         let mut listed = Snapshots::open(root, home, secrets)?
-            .list(&is_wanted, &format!("sources-{READER_FINGERPRINT}"))?;
+            .list(&is_wanted, &format!("sources-2-{READER_FINGERPRINT}"))?;
         if !overrides.is_empty() {
             listed.retain(|file| !overrides.contains_key(&file.path));
             let given = overrides.iter().filter(|(path, bytes)| {

@@ -78,6 +78,8 @@ pub struct Snapshot {
     pub full: TreeId,
     /// Files met for the first time whose content was not kept. A change to one is still seen.
     pub left_out: Vec<String>,
+    /// Untracked secret files that nothing ignores, so that `git add` would take them.
+    pub exposed: Vec<String>,
 }
 
 pub struct Snapshots {
@@ -97,7 +99,7 @@ impl Snapshots {
         let store = home.join("snapshots");
         let checkout = Checkout::containing(root);
         let objects = Objects::open(&store, checkout.as_ref().map(Checkout::objects))?;
-        let cache = Cache::new(home, "scans-1", root);
+        let cache = Cache::new(home, "scans-2", root);
         Ok(Self {
             root: root.to_owned(),
             home: home.to_owned(),
@@ -125,8 +127,9 @@ impl Snapshots {
         let [tree, full] = folder
             .trees
             .map(|id| id.map_or_else(|| self.objects.write_tree(std::iter::empty()), Ok));
+        let exposed = folder.exposed();
         self.last_scan = Some(folder);
-        Ok(Snapshot { tree: tree?.into(), full: full?.into(), left_out: report.left_out })
+        Ok(Snapshot { tree: tree?.into(), full: full?.into(), left_out: report.left_out, exposed })
     }
 
     /// The project's links, and its files whose names are `wanted`, sorted. Nothing is read or stored.

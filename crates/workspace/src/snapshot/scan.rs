@@ -21,8 +21,8 @@ use super::objects::{Entry, FOLDER, Id, LINK, blob_id, file_mode, git_mode};
 use super::rules::{Checkout, Rules, Tracked};
 use super::{SnapshotError, Snapshots};
 use crate::generated::{has_generated_name, has_rebuildable_name, is_marked_generated};
-use crate::read_regular;
 use crate::stamp::{ABSENT, Stamp, UNSURE, combine, digest, mix, now_ns, same, stamp};
+use crate::{has_secret_name, read_regular};
 
 pub(super) const MAX_FILES: u64 = 1_000_000;
 const MAX_KEPT_FILE_BYTES: u64 = 16 << 20;
@@ -54,6 +54,8 @@ pub(super) struct Folder {
     standing: [Standing; 2],
     files: Vec<(Vec<u8>, File)>,
     folders: Vec<(Vec<u8>, Folder)>,
+    /// The secret files that nothing ignores. They are in neither tree.
+    exposed: Vec<String>,
 }
 
 #[derive(Debug, Default, Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -74,6 +76,16 @@ pub struct Listed {
 }
 
 impl Folder {
+    pub fn exposed(&self) -> Vec<String> {
+        let inner = self.folders.iter().flat_map(|(name, child)| {
+            child
+                .exposed()
+                .into_iter()
+                .map(|path| format!("{}/{path}", String::from_utf8_lossy(name)))
+        });
+        inner.chain(self.exposed.iter().cloned()).collect()
+    }
+
     pub fn collect(&self, prefix: &str, all: &mut Vec<Listed>) {
         for (name, file) in self.files.iter().filter(|(_, file)| file.mode != 0) {
             let path = format!("{prefix}{}", String::from_utf8_lossy(name));
@@ -261,6 +273,7 @@ impl<'a> Scanner<'a> {
         let mut files: HashMap<_, _> = folder.files.drain(..).collect();
         let mut folders: HashMap<_, _> = folder.folders.drain(..).collect();
         let mut room = MAX_IGNORED;
+        folder.exposed.clear();
         let mut entries = fs::read_dir(path)?.collect::<io::Result<Vec<_>>>()?;
         // The kernel keeps neighbouring inodes together, so later scans are quicker in this order.
         entries.sort_by_key(DirEntryExt::ino);
@@ -270,11 +283,15 @@ impl<'a> Scanner<'a> {
             let is_file = entry.file_type().is_ok_and(|kind| kind.is_file());
             let is_unwanted =
                 is_file && self.only.is_some_and(|wanted| !str::from_utf8(&name).is_ok_and(wanted));
-            if is_unwanted
-                || name == b".git"
-                || child == self.of.home
-                || self.of.secrets.names(&child, is_folder)
-            {
+            if is_unwanted || name == b".git" || child == self.of.home {
+                continue;
+            }
+            if self.of.secrets.names(&child, is_folder) {
+                let is_exposed = is_file
+                    && has_secret_name(&child)
+                    && !rules.ignores(&child, false)
+                    && !self.is_tracked(&child, false);
+                folder.exposed.extend(is_exposed.then(|| String::from_utf8_lossy(&name).into()));
                 continue;
             }
             let standing = match rules.ignores(&child, is_folder) || has_generated_name(&child) {
