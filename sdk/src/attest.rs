@@ -128,8 +128,8 @@ impl SavantClient {
         Ok(hex::encode(self.signing_key()?.public_key()))
     }
 
-    /// Checks a receipt with no network. It must be signed with `key`, or by default with this user's.
-    /// `own_path` is where it lies in the project, if it does.
+    /// Checks a receipt with no network. It must be signed with `key`, or by default with this
+    /// user's. `own_path` is where it lies in the project, if it does.
     pub fn check_receipt(
         &self,
         bytes: &[u8],

@@ -46,7 +46,8 @@ pub enum Depth {
 }
 
 impl SavantClient {
-    /// Judges a change with no model. Nothing in the project is written. `frontend` hears of each run.
+    /// Judges a change with no model. Nothing in the project is written. `frontend` hears of each
+    /// run.
     pub async fn audit(
         &self,
         request: &Audit,
@@ -176,7 +177,8 @@ impl SavantClient {
         }
     }
 
-    /// From now on these do not count in this project, for as long as the code in question stays the same.
+    /// From now on these do not count in this project, for as long as the code in question stays
+    /// the same.
     pub fn accept(&self, findings: &[Finding], _: &Operator) -> Result<(), Error> {
         settings::decide(
             &self.home,
@@ -187,7 +189,8 @@ impl SavantClient {
         )
     }
 
-    /// Takes back the acceptance of these findings, or with no ids of all, and says how many there were.
+    /// Takes back the acceptance of these findings, or with no ids of all, and says how many there
+    /// were.
     pub fn unaccept(&self, ids: &[String]) -> Result<usize, Error> {
         let mut accepted = self.effective_settings()?.standards.accepted;
         accepted.retain(|id| ids.is_empty() || ids.contains(id));
@@ -195,7 +198,8 @@ impl SavantClient {
             .map(|()| accepted.len())
     }
 
-    /// The way from the top of the repository to the project, which reports for CI put before each path.
+    /// The way from the top of the repository to the project, which reports for CI put before each
+    /// path.
     pub fn path_in_repository(&self) -> &Path {
         let top =
             self.root.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(&self.root);

@@ -10,6 +10,8 @@ use savant_workspace::PushedFile;
 
 use crate::{Error, SavantClient};
 
+const REMEDY: &str = "Rewrite that commit without it, since a later one leaves it in the history, \
+    and revoke it if it is real.";
 const MARK: &str = "# Savant: refuses a push with a credential in it, or one that it cannot check.";
 
 impl SavantClient {
@@ -28,14 +30,15 @@ impl SavantClient {
         }
         let (accepted, mut findings) =
             (self.effective_settings()?.standards.accepted, Vec::<Finding>::new());
-        let commits = self.snapshots(None)?.each_pushed(&tips, &known, remote, |PushedFile { commit, path, content, before }| {
+        let scan = |PushedFile { commit, path, content, before }: PushedFile| {
             let found = savant_audit::credentials_brought_by(path.unwrap_or("."), content, before);
-            findings.extend(found.into_iter().filter(|finding| !accepted.contains(&finding.id)).map(|finding| Finding {
-                evidence: format!("{} It is in {} {commit:.12}.", finding.evidence, if path.is_some() { "commit" } else { "the message of" }),
-                remedy: "Rewrite that commit without it, since a later one leaves it in the history, and revoke it if it is real.".into(),
-                ..finding
-            }));
-        })?;
+            let place = if path.is_some() { "commit" } else { "the message of" };
+            for finding in found.into_iter().filter(|finding| !accepted.contains(&finding.id)) {
+                let evidence = format!("{} It is in {place} {commit:.12}.", finding.evidence);
+                findings.push(Finding { evidence, remedy: REMEDY.into(), ..finding });
+            }
+        };
+        let commits = self.snapshots(None)?.each_pushed(&tips, &known, remote, scan)?;
         let (verdict, reason) = match findings.len() {
             0 => (
                 Verdict::Clean,

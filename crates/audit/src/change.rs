@@ -125,7 +125,8 @@ impl Change {
         self.files.iter().filter_map(|file| file.new.as_ref())
     }
 
-    /// Whether the old version defined something that the new one does not, or not in the same place.
+    /// Whether the old version defined something that the new one does not, or not in the same
+    /// place.
     pub fn renames_or_moves(&self) -> bool {
         let is_renamed = |side: &Side| {
             side.is_product() && self.gone.contains(module_name(&side.path))

@@ -20,7 +20,8 @@ pub struct Subject<'a> {
     /// The project's files as they are, which a staged change differs from.
     pub(crate) on_disk: TreeId,
     pub(crate) quality: Quality,
-    /// Ignored files that could steer a runner, each with whether it is known to have come with the change.
+    /// Ignored files that could steer a runner, each with whether it is known to have come with the
+    /// change.
     pub(crate) ignored: Vec<(String, bool)>,
     /// Secret files that are in no tree, and that came with the change as far as is known.
     pub(crate) exposed: Vec<String>,

@@ -12,7 +12,8 @@ use crate::{Index, Sym};
 const MAX_OLD_STEPS: usize = 3;
 
 impl Index {
-    /// Those of the `new` symbols that no entry point or public surface leads to. `added` are the new files.
+    /// Those of the `new` symbols that no entry point or public surface leads to. `added` are the
+    /// new files.
     pub fn unwired<'a>(
         &self,
         new: &[(&'a str, SymbolId)],
@@ -78,7 +79,8 @@ impl Index {
     }
 
     /// The files from which the public surface could lead to something in `files`. Where a package
-    /// picks what it offers from a module, or the module is new to such a package, the rest is private.
+    /// picks what it offers from a module, or the module is new to such a package, the rest is
+    /// private.
     fn offering(&self, files: &[u32], added: &[&str]) -> Vec<u32> {
         let folders: FxHashSet<&str> =
             files.iter().map(|file| folder_of(self.path(*file))).collect();
@@ -102,13 +104,14 @@ impl Index {
             else {
                 return false;
             };
-            let mut modules = self.imports(front).filter(|module| matches!(module, Module::File(inner) if folder_of(inner) == folder_of(path)));
+            let mut modules =
+                self.imports(front).filter(|inner| folder_of(inner) == folder_of(path));
             match added.contains(&path) {
                 true => {
                     modules.next().is_some()
                         || self.has(&format!("{}/__main__.py", folder_of(path)))
                 }
-                false => modules.any(|module| module == Module::File(path.into())),
+                false => modules.any(|inner| inner == path),
             }
         };
         let is_offered = |file: u32| {
@@ -124,7 +127,7 @@ impl Index {
     /// its neighbours imports it, or for a new one, imports any other.
     fn is_loose(&self, file: u32, added: &[&str]) -> bool {
         let (path, language) = (self.path(file), self.language(file));
-        let is_in_use = |module: Module| matches!(module, Module::File(used) if used == path || added.contains(&path));
+        let is_in_use = |used: String| used == path || added.contains(&path);
         let mut neighbours = self
             .module(folder_of(path))
             .filter(|other| !savant_code_map::is_test_path(self.path(*other)));
@@ -148,8 +151,7 @@ impl Index {
                         })
                 })
         };
-        let is_ours =
-            |module: Module| matches!(module, Module::File(used) if folder_of(&used) == package);
+        let is_ours = |used: String| folder_of(&used) == package;
         let mut programs = self.module(top).chain(self.module(package)).filter(|other| {
             !savant_code_map::is_test_path(self.path(*other)) && self.is_program(*other)
         });
@@ -164,11 +166,14 @@ impl Index {
         reads_arguments || self.children(Sym::top(file), Name::of("main")).next().is_some()
     }
 
-    /// The project's modules that a file imports or declares.
-    fn imports(&self, file: u32) -> impl Iterator<Item = Module> {
-        self.file(file).facts.exprs.iter().filter_map(move |expr| match expr {
-            Expr::Import(written) => self.language(file).import(written, self.path(file), self),
-            _ => None,
+    /// The project's files that a file imports or declares.
+    fn imports(&self, file: u32) -> impl Iterator<Item = String> {
+        self.file(file).facts.exprs.iter().filter_map(move |expr| {
+            let Expr::Import(written) = expr else { return None };
+            match self.language(file).import(written, self.path(file), self)? {
+                Module::File(path) => Some(path),
+                Module::Folder(_) => None,
+            }
         })
     }
 
@@ -180,7 +185,7 @@ impl Index {
         let stem = path.rsplit('/').next().and_then(|name| name.split('.').next()).map(Name::of);
         let brings_in = |other: u32| {
             let facts = &self.file(other).facts;
-            self.imports(other).any(|module| module == Module::File(path.into()))
+            self.imports(other).any(|used| used == path)
                 || language.front(path).is_some()
                     && facts.exprs.iter().any(|expr| expr.name().is_some() && expr.name() == stem)
         };

@@ -31,7 +31,8 @@ impl Inquiry<'_> {
     ) -> Result<Option<bool>, AuditError> {
         let (subject, change, checks) = (self.lab.subject, self.change, self.plan.checks);
         let only_adds = !self.alters_rig() && self.tests.only_adds();
-        // A test of something new is sure to fail on the old source, and may keep others from running.
+        // A test of something new is sure to fail on the old source, and may keep others from
+        // running.
         let mut shown = self.tests_something_new().then_some(true);
         // The run in which each test that the base has had its turn.
         let mut reference = None;

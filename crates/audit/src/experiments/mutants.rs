@@ -189,7 +189,8 @@ pub(super) fn swapped(change: &Change) -> Vec<Mutant<'_>> {
 }
 
 /// Tries `mutants` in order, and starts none but the first after `budget`. `passed` are the test
-/// checks, each with its run on the change as it is. The `likely` tests are tried before all of them.
+/// checks, each with its run on the change as it is. The `likely` tests are tried before all of
+/// them.
 pub(super) async fn hunt(
     lab: &mut Lab<'_>,
     mutants: Vec<Mutant<'_>>,

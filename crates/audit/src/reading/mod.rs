@@ -75,7 +75,8 @@ pub(crate) fn read(
 /// A finding, with what makes it the same as one on the other side of the change, in any file.
 type Sighting = (String, Finding);
 
-/// What `look` sees in the new files beyond what it saw in the old ones, so that moving code adds nothing.
+/// What `look` sees in the new files beyond what it saw in the old ones, so that moving code adds
+/// nothing.
 fn introduced(change: &Change, look: impl Fn(&Side) -> Vec<Sighting>) -> Vec<Finding> {
     let mut now: Vec<(bool, Sighting)> = change
         .new()
@@ -98,7 +99,8 @@ fn introduced(change: &Change, look: impl Fn(&Side) -> Vec<Sighting>) -> Vec<Fin
     now.into_iter().filter(|(_, (key, _))| !is_old(key)).map(|(_, (_, finding))| finding).collect()
 }
 
-/// Whether a file belongs to the product itself, not to its examples, tools or copies of others' code.
+/// Whether a file belongs to the product itself, not to its examples, tools or copies of others'
+/// code.
 pub(crate) fn is_shipped(side: &Side) -> bool {
     const ASIDE: &[&str] = &[
         "example", "examples", "docs", "doc", "scripts", "tools", "bench", "benchmarks", "fuzz",

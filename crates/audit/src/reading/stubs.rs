@@ -113,7 +113,10 @@ fn refusals(side: &Side, all: &[Function]) -> Vec<Sighting> {
         }) {
             return None;
         }
-        let is_whole = |function: &Function| matches!(statements(function.body)[..], [only] if only == piece || only.is(Role::Return));
+        let is_whole = |function: &Function| match statements(function.body)[..] {
+            [only] => only == piece || only.is(Role::Return),
+            _ => false,
+        };
         let is_sure = piece.text().starts_with("todo!")
             || function.is_some_and(|function| {
                 is_whole(function) && function.owner.is_none() && !function.may_be_required()
@@ -179,7 +182,8 @@ pub(crate) fn is_declaration(function: &Function) -> bool {
         || function.piece.attributes().iter().any(is_marked)
 }
 
-/// Whether it is a method that others are meant to stand in for, or that has a namesake in another type.
+/// Whether it is a method that others are meant to stand in for, or that has a namesake in another
+/// type.
 pub(crate) fn is_abstract(function: &Function, all: &[Function]) -> bool {
     let has_namesake = || {
         all.iter().any(|other| {
@@ -286,7 +290,8 @@ fn hollowness(function: &Function) -> Option<&'static str> {
     }
 }
 
-/// Whether a statement only gives a record that says that all went well, or if it `may_be_bare`, a yes.
+/// Whether a statement only gives a record that says that all went well, or if it `may_be_bare`, a
+/// yes.
 fn claims_success(statement: Piece, may_be_bare: bool) -> bool {
     let is_inert = statement
         .all()

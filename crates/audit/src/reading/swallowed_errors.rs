@@ -33,7 +33,8 @@ pub(super) fn read(change: &Change) -> Vec<Finding> {
     for (before, now) in
         edited.filter_map(|now| Some((old.iter().find(|old| old.is_same_as(&now))?, now)))
     {
-        // Dropping an error is often right. Dropping one that used to be passed on is another matter.
+        // Dropping an error is often right. Dropping one that used to be passed on is another
+        // matter.
         let names = |is_dropped: bool| {
             before
                 .body

@@ -271,7 +271,8 @@ impl<'a> Comparison<'a> {
             .any(|unit| unit.assertions.iter().any(|new| repeats(unit, new)) && is_altered(&unit))
     }
 
-    /// Whether an assertion that is not among the `old_claims` says as much in other words, or more.
+    /// Whether an assertion that is not among the `old_claims` says as much in other words, or
+    /// more.
     fn is_restated(
         &self,
         lost: &Assertion,

@@ -48,7 +48,8 @@ impl Outline {
         outline
     }
 
-    /// `shift` is added to the node's offsets, with wrapping. Rust's macros are read if `has_macros`.
+    /// `shift` is added to the node's offsets, with wrapping. Rust's macros are read if
+    /// `has_macros`.
     fn add(&mut self, node: Node, parent: u32, shift: u32, has_macros: bool) {
         let (index, parent_role) = (
             self.records.len(),
@@ -230,7 +231,8 @@ impl<'a> Piece<'a> {
         self.all().filter(move |piece| piece.is(role))
     }
 
-    /// Whether it is one word, literal or operator. A text counts even if expressions are set into it.
+    /// Whether it is one word, literal or operator. A text counts even if expressions are set into
+    /// it.
     pub fn is_token(self) -> bool {
         self.is(Role::Text)
             || self.record().end == self.index + 1

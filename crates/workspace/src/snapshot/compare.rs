@@ -88,7 +88,10 @@ pub(super) fn with_entries(
         (parts.next().unwrap_or_default(), parts.next())
     }
     let mut tree = folder.map_or(Ok(Tree::new()), |id| objects.read_tree(id))?;
-    let same_folder = |a: &(&[u8], _), b: &(&[u8], _)| matches!((split(a.0), split(b.0)), ((a, Some(_)), (b, Some(_))) if a == b);
+    let same_folder = |(a, _): &(&[u8], _), (b, _): &(&[u8], _)| {
+        let ((a, a_rest), (b, b_rest)) = (split(a), split(b));
+        a == b && a_rest.is_some() && b_rest.is_some()
+    };
     for group in entries.chunk_by(same_folder) {
         let (name, inner) = split(group[0].0);
         let old = tree.remove(name);

@@ -165,8 +165,8 @@ impl Snapshots {
         now.into_iter().filter(|byte| *byte != b'\r').eq(kept)
     }
 
-    /// Visits what each commit brings that is reached from `tips`, but neither from `known` nor from
-    /// what was last seen of `remote`. It says how many commits there were.
+    /// Visits what each commit brings that is reached from `tips`, but neither from `known` nor
+    /// from what was last seen of `remote`. It says how many commits there were.
     pub fn each_pushed(
         &self,
         tips: &[&str],
