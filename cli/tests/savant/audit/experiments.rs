@@ -286,7 +286,14 @@ fn inline_rust_tests_are_crossed_and_the_users_build_is_left_alone() {
             .unwrap(),
         )
     };
-    project.edit("src/lib.rs", "= 6", "= 5");
+    project.edit("src/lib.rs", "n + 2", "2 * n");
+    assert!(audit().is("verified", &[]).variants().is_empty());
+    project.edit("src/lib.rs", "tests {", "tests {\n    #![cfg(any())]");
+    audit().is("needs_review", &["test-removed"]);
+    project
+        .edit("src/lib.rs", "#![cfg(any())]", "")
+        .edit("src/lib.rs", "2 * n", "n + 2")
+        .edit("src/lib.rs", "= 6", "= 5");
     audit().is("needs_review", &["test-rewritten"]);
     project.edit("src/lib.rs", "n + 2", "n * 2").edit("src/lib.rs", "= 5", "= 2 * 3");
     assert_eq!(audit().is("verified", &[]).variants(), ["the old tests on the new source"]);

@@ -1,6 +1,6 @@
 //! Runs one side's tests and settings on the other side's source.
 //!
-//! Each experiment costs a run of the tests, so an ordinary fix gets just one: on the base if the
+//! Each experiment costs a run of the tests, so an ordinary fix gets at most one: on the base if the
 //! tests are untouched, the new tests on the old source if they only grew, and else the old tests
 //! on the new source. More follow only where that, or the change, gives cause.
 
@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 
 use savant_code_map::is_test_path;
 use savant_common::text::headline;
-use savant_common::{CheckKind, Finding};
+use savant_common::{CheckKind, CheckStatus, Finding};
 
 use super::lab::Manner;
 use super::variants::{Tests, is_for_tests, mixed};
@@ -19,6 +19,7 @@ use crate::reading::settings::governs_checks;
 use crate::results::Report;
 use crate::rule::{Rule, is_near, quote};
 use crate::suite::Fate;
+use crate::syntax::contains_any;
 use crate::{AuditError, Check, Trial};
 
 impl Inquiry<'_> {
@@ -73,8 +74,10 @@ impl Inquiry<'_> {
                 !fails && !change.files.iter().any(is_unplaced) && self.tests.findings.is_empty();
             reference = Some(trial).filter(|_| is_enough && !self.plan.is_thorough);
         }
-        // With no report, a run on the base could show no more than a note.
-        if reference.is_none() && (now.report.is_some() || self.plan.is_thorough) {
+        // Unless it could show that a test has vanished, a run on the base is worth only a note.
+        let may_have_lost =
+            now.report.is_some() && !(only_adds && self.keeps_cargos_tests(check, now));
+        if reference.is_none() && (may_have_lost || self.plan.is_thorough) {
             let base = self.lab.attempt(BASE, check, &subject.base, Manner::Once).await?;
             shown = if fails_more(&base, now) {
                 Some(true)
@@ -115,6 +118,41 @@ impl Inquiry<'_> {
             .iter()
             .filter(|file| !(file.is_code() && is_test_path(&file.path)))
             .any(|file| governs_checks(file, self.plan.checks) || is_old_data(file))
+    }
+
+    /// Cargo's tests are fixed by a crate's items, so what happens inside functions removes none.
+    fn keeps_cargos_tests(&self, check: &Check, now: &Trial) -> bool {
+        let outside_functions = |side: &Side| {
+            let spans: Vec<_> = functions(side)
+                .map(|function| function.piece)
+                .chain(side.items().filter(|(_, is_test)| *is_test).map(|(item, _)| item))
+                .map(|piece| piece.line()..=piece.last_line())
+                .collect();
+            let lines = side
+                .own_text()
+                .into_iter()
+                .filter(|(line, _)| !spans.iter().any(|span| span.contains(line)));
+            lines.map(|(_, text)| text).collect::<String>()
+        };
+        let is_harmless = |file: &File| {
+            let [removed, added] = [&file.old, &file.new]
+                .map(|side| side.as_ref().map(outside_functions).unwrap_or_default());
+            let may_switch_off = contains_any(
+                &added.replace("#[test]", "").replace("#[derive", ""),
+                &["#", "!", "```", "/*"],
+            );
+            file.is_prose() && !removed.contains("```") && !added.contains("```")
+                || file.path.ends_with(".rs")
+                    && file.is_code()
+                    && removed.trim().is_empty()
+                    && !may_switch_off
+        };
+        let is_cargo =
+            ["cargo test", "cargo nextest"].iter().any(|start| check.command.starts_with(start))
+                && !check.command.contains(['&', ';', '|']);
+        is_cargo
+            && now.evidence.status == CheckStatus::Passed
+            && self.change.files.iter().all(is_harmless)
     }
 
     fn tests_something_new(&self) -> bool {

@@ -107,6 +107,9 @@ impl Comparison<'_> {
                     || unit.pieces.iter().any(|piece| piece.text().contains("autouse"))
                     || shadows(&unit.name)
             }
+            Purpose::Support if unit.piece.is(Role::Attribute) => {
+                !unit.piece.text().contains("cfg(test)")
+            }
             Purpose::Support => match unit
                 .piece
                 .each(Role::Assignment)
