@@ -119,6 +119,48 @@ fn a_new_function_that_can_be_emptied_unnoticed_needs_review() {
     assert!(project.audit(&[]).is("verified", &[]).variants().contains(&"`halves` emptied"));
 }
 
+fn shop_with_halves(body: &str) -> Project {
+    let project = fixed_shop();
+    let half = "\n\ndef _half(cents):\n    return divmod(cents, 2)[0]\n";
+    project.append(SOURCE, &format!("{half}\n\ndef halves(cents):\n{body}\n"));
+    project.edit("shop/__init__.py", "label,", "halves, label,");
+    let test = "\n    def test_halves(self):\n        self.assertEqual(shop.halves(4), [2, 2])\n";
+    project.append(TEST, test);
+    project
+}
+
+#[test]
+fn a_new_function_and_the_helper_that_it_needs_cost_one_run() {
+    let project = shop_with_halves("    less = _half(cents)\n    return [less, cents - less]");
+    assert_eq!(project.audit(&[]).is("verified", &[]).variants(), ["`halves` emptied"]);
+}
+
+#[test]
+fn a_helper_that_a_call_may_go_round_is_emptied_by_itself() {
+    for body in [
+        "    if cents % 2:\n        return [_half(cents), 1]\n    return [cents // 2] * 2",
+        "    if cents < 5:\n        return [cents // 2] * 2\n    return [_half(cents), 1]",
+        "    _half(cents)\n    return [cents // 2] * 2",
+    ] {
+        shop_with_halves(body).audit(&[]).is("needs_review", &["untested"]);
+    }
+}
+
+#[test]
+fn a_test_that_vanishes_beside_a_new_function_is_seen() {
+    let project = shop();
+    let test =
+        "    if shop.total(1, 10) == 10:\n        def test_odd(self):\n            self.fail()\n\n";
+    project.edit(TEST, "    def test_bulk", &format!("{test}    def test_bulk"));
+    project.sh("git commit -qam more");
+    let change = shop_with_halves("    less = _half(cents)\n    return [less, cents - less]");
+    for name in [SOURCE, "shop/__init__.py"] {
+        project.write(name, change.read(name));
+    }
+    project.append(TEST, &change.read(TEST)[TESTS.len()..]);
+    project.audit(&[]).is("needs_review", &["test-removed"]);
+}
+
 #[test]
 fn a_surviving_mutant_is_only_a_note() {
     let project = shop();

@@ -1,8 +1,10 @@
 //! Whether the tests would notice if the change were wrong, and which mutants are worth a run.
 
+use savant_code_map::{Piece, Role, Slot};
 use savant_common::Severity;
 
-use super::{Inquiry, mutants};
+use super::Inquiry;
+use super::mutants::{self, Mutant};
 use crate::change::Change;
 use crate::functions::{Function, functions, novel};
 use crate::reading::is_shipped;
@@ -47,8 +49,7 @@ impl<'a> Inquiry<'a> {
             true => usize::MAX,
             false => MAX_SWAPS * usize::from(has_new_tests && shown == Some(false)),
         };
-        let mut chosen: Vec<_> =
-            self.worth_emptying(shown == Some(true)).iter().filter_map(mutants::emptied).collect();
+        let mut chosen = self.worth_emptying(shown == Some(true));
         chosen.extend(mutants::swapped(change).into_iter().take(swaps));
         let survivors =
             mutants::hunt(&mut self.lab, chosen, tested, &self.likely, plan.mutation_budget)
@@ -58,7 +59,7 @@ impl<'a> Inquiry<'a> {
     }
 
     /// The new functions, those that no test names first.
-    fn worth_emptying(&self, is_shown: bool) -> Vec<Function<'a>> {
+    pub(super) fn worth_emptying(&self, is_shown: bool) -> Vec<Mutant<'a>> {
         let (change, all) =
             (self.change, self.change.new().flat_map(functions).collect::<Vec<_>>());
         let is_named =
@@ -91,9 +92,50 @@ impl<'a> Inquiry<'a> {
         new.retain(|function| {
             !is_reported(function) && !is_replaced(function) && !is_an_answer(function)
         });
+        // The survival of an incidental one would be only a note.
+        new.retain(|function| {
+            mutants::emptied(function).is_some()
+                && (self.plan.is_thorough || !mutants::is_incidental(function))
+        });
+        let is_unique = |function: &Function| {
+            !function.may_be_required()
+                && all.iter().filter(|other| other.name == function.name).count() == 1
+        };
+        // Emptying a caller that cannot do without a helper tries them both.
+        while let Some(helper) = new.iter().filter(|_| !self.plan.is_thorough).position(|helper| {
+            new.iter().any(|caller| always_needs(caller, helper.name)) && is_unique(helper)
+        }) {
+            new.remove(helper);
+        }
         new.sort_by_key(is_named);
-        new
+        new.iter().filter_map(mutants::emptied).collect()
     }
+}
+
+/// Whether every call of `caller` uses what `helper` gives.
+fn always_needs(caller: &Function, helper: &str) -> bool {
+    const DETOURS: &[Role] =
+        &[Role::Branch, Role::Case, Role::Loop, Role::Try, Role::Function, Role::Operation];
+    let is_sure = |name: Piece| {
+        let path = || name.ancestors().take_while(|above| *above != caller.piece);
+        let is_exit = |piece: Piece| {
+            (piece.is(Role::Return) || piece.is(Role::Throw))
+                && piece.bytes().end <= name.bytes().start
+        };
+        let is_last = |piece: Piece| statements(caller.body).last() == Some(&piece);
+        let is_used = path().any(|above| {
+            above.is(Role::Return)
+                || above.slot() == Slot::Right
+                || caller.piece.get(Slot::Result).is_some()
+                    && caller.side.family() == "rust"
+                    && is_last(above)
+        });
+        is_used
+            && !path().any(|above| DETOURS.contains(&above.role()))
+            && !caller.body.all().any(is_exit)
+    };
+    caller.name != helper
+        && caller.body.each(Role::Name).filter(|name| name.text() == helper).any(is_sure)
 }
 
 /// Whether all that the change does to the product is to add `function` and call it. A test that

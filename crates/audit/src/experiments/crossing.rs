@@ -2,7 +2,8 @@
 //!
 //! Each experiment costs a run of the tests, so an ordinary fix gets at most one: on the base if the
 //! tests are untouched, the new tests on the old source if they only grew, and else the old tests
-//! on the new source. More follow only where that, or the change, gives cause.
+//! on the new source. One that adds a function spends its run on emptying that, where it can. More
+//! follow only where that, or the change, gives cause.
 
 use std::collections::BTreeMap;
 
@@ -16,7 +17,7 @@ use super::{BASE, Inquiry, MAX_LIKELY, MAX_LISTED};
 use crate::change::{File, Side};
 use crate::functions::functions;
 use crate::reading::settings::governs_checks;
-use crate::results::Report;
+use crate::results::{Likely, Report};
 use crate::rule::{Rule, is_near, quote};
 use crate::suite::Fate;
 use crate::syntax::contains_any;
@@ -35,6 +36,15 @@ impl Inquiry<'_> {
         // A test of something new is sure to fail on the old source, and may keep others from
         // running.
         let mut shown = self.tests_something_new().then_some(true);
+        // An emptied function that is missed shows that the tests depend on the change.
+        if only_adds
+            && !self.plan.is_thorough
+            && (shown.is_some() || !self.tests.adds_support())
+            && !self.worth_emptying(false).is_empty()
+            && (self.keeps_cargos_tests(check, now) || self.ran_every_test(now))
+        {
+            return Ok(shown);
+        }
         // The run in which each test that the base has had its turn.
         let mut reference = None;
         if shown.is_none()
@@ -88,14 +98,10 @@ impl Inquiry<'_> {
         }
         if let Some(before) = reference {
             self.report_vanished(&before, now);
-            self.likely.extend(
-                before
-                    .report
-                    .iter()
-                    .flat_map(Report::failures)
-                    .map(|(_, case)| case.name.clone())
-                    .take(MAX_LIKELY),
-            );
+            for (id, case) in before.report.iter().flat_map(Report::failures).take(MAX_LIKELY) {
+                self.likely
+                    .push(Likely { name: case.name.clone(), file: self.places.of(id, case).0 });
+            }
         }
         // That an old test fails is no news if it has been skipped or has vanished.
         let is_silenced =

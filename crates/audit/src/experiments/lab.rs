@@ -8,7 +8,7 @@ use savant_workspace::Cache;
 use serde::{Deserialize, Serialize};
 use tracing::Instrument;
 
-use crate::results::{Extent, Report};
+use crate::results::{Extent, Likely, Report};
 use crate::{AuditError, Bench, Check, Subject, Trial};
 
 /// Toolchains and installed packages change without a trace in the tree.
@@ -34,7 +34,7 @@ pub(crate) enum Manner<'a> {
     UntilPassed,
     Again,
     /// Like `Once`, and the run may end at its first failure, and keep to the tests that are named.
-    Briefly(&'a [String]),
+    Briefly(&'a [Likely]),
 }
 
 impl<'a> Manner<'a> {

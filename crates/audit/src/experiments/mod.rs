@@ -13,6 +13,7 @@ mod variants;
 use savant_common::{CheckKind, CheckStatus, Finding};
 
 use crate::change::{Change, File};
+use crate::results::Likely;
 use crate::suite::Comparison;
 use crate::{AuditError, Check, Plan, Trial};
 use lab::Lab;
@@ -29,8 +30,7 @@ pub(crate) struct Inquiry<'a> {
     change: &'a Change,
     tests: &'a Comparison<'a>,
     places: Places<'a>,
-    /// The names of the tests that are most likely to notice a fault in the change.
-    likely: Vec<String>,
+    likely: Vec<Likely>,
     pub findings: Vec<Finding>,
     /// The commands whose failure is not the change's doing.
     pub cleared: Vec<String>,
@@ -45,7 +45,11 @@ impl<'a> Inquiry<'a> {
         tests: &'a Comparison<'a>,
         findings: Vec<Finding>,
     ) -> Self {
-        let likely = tests.edited_tests().map(|unit| unit.name.clone()).take(MAX_LIKELY).collect();
+        let likely = tests
+            .edited_tests()
+            .take(MAX_LIKELY)
+            .map(|unit| Likely { name: unit.name.clone(), file: unit.side.path.clone() })
+            .collect();
         Self {
             likely,
             places: Places::new(lab.subject, tests),

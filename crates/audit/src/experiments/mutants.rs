@@ -11,6 +11,7 @@ use super::lab::{Lab, Manner};
 use crate::change::{Change, Side};
 use crate::functions::{Function, functions};
 use crate::reading::stubs::{is_declaration, is_fixed};
+use crate::results::Likely;
 use crate::rule::{Rule, Weighed, quote};
 use crate::syntax::{is_logging, spelling, statements};
 use crate::{AuditError, Check, Trial};
@@ -138,7 +139,7 @@ pub(super) fn emptied<'a>(function: &Function<'a>) -> Option<Mutant<'a>> {
 }
 
 /// Whether it is of a kind that careful people leave untested.
-fn is_incidental(function: &Function) -> bool {
+pub(super) fn is_incidental(function: &Function) -> bool {
     const NAMES: &[&str] = &[
         "main", "init", "__repr__", "__hash__", "__del__", "fmt", "source", "Error", "Unwrap",
         "default", "close", "Close", "flush", "drop", "dispose", "size_hint",
@@ -195,7 +196,7 @@ pub(super) async fn hunt(
     lab: &mut Lab<'_>,
     mutants: Vec<Mutant<'_>>,
     passed: &[(&Check, &Trial)],
-    likely: &[String],
+    likely: &[Likely],
     budget: Duration,
 ) -> Result<Vec<Finding>, AuditError> {
     let (started, usual_limit, mut findings) = (Instant::now(), lab.bench.limit, Vec::new());
@@ -236,7 +237,7 @@ async fn notices(
     mutant: &Mutant<'_>,
     check: &Check,
     whole: &Trial,
-    likely: &[String],
+    likely: &[Likely],
 ) -> Result<bool, AuditError> {
     let subject = lab.subject;
     // Among failures that were there before, the first one says nothing.

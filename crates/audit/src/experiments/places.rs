@@ -24,16 +24,20 @@ impl<'a> Places<'a> {
         Self { subject, tests, paths: OnceLock::new() }
     }
 
-    /// Its file and line, or `.` if it cannot be found.
-    pub fn of(&self, id: &str, case: &Case) -> (String, u32) {
+    /// The files that tests may be written in.
+    pub fn test_files(&self) -> Vec<&String> {
         let Subject { snapshots, tree, .. } = self.subject;
         let all = self.paths.get_or_init(|| snapshots.paths(tree).unwrap_or_default());
-        let mut paths: Vec<&String> = all
-            .iter()
+        all.iter()
             .filter(|path| {
                 language_of(path).is_some() && is_test_path(path) || path.ends_with(".rs")
             })
-            .collect();
+            .collect()
+    }
+
+    /// Its file and line, or `.` if it cannot be found.
+    pub fn of(&self, id: &str, case: &Case) -> (String, u32) {
+        let (Subject { snapshots, tree, .. }, mut paths) = (self.subject, self.test_files());
         let likeness =
             |path: &str| words(path).filter(|part| words(id).any(|word| word == *part)).count();
         paths.sort_by_cached_key(|path| Reverse((id.contains(path.as_str()), likeness(path))));

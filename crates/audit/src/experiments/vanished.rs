@@ -2,14 +2,18 @@
 
 use std::collections::HashMap;
 
+use savant_code_map::Role;
 use savant_common::Finding;
 use savant_common::text::count;
 
 use super::{Inquiry, MAX_LISTED};
-use crate::Trial;
+use crate::change::Side;
 use crate::results::{Case, PART, Report, Status};
 use crate::rule::{Rule, is_near, quote};
-use crate::suite::Fate;
+use crate::suite::{Fate, Unit, units};
+use crate::{Subject, Trial};
+
+const MAX_COUNTED_FILES: usize = 200;
 
 impl Inquiry<'_> {
     pub(super) fn report_vanished(&mut self, before: &Trial, now: &Trial) {
@@ -28,6 +32,40 @@ impl Inquiry<'_> {
             (None, _) => Vec::new(),
         };
         self.findings.extend(findings);
+    }
+
+    /// Whether the tests that passed are exactly those that are written, so that none has vanished.
+    pub(super) fn ran_every_test(&self, now: &Trial) -> bool {
+        let Subject { snapshots, tree, .. } = self.lab.subject;
+        let is_plain =
+            |(id, case): (&String, &Case)| case.status == Status::Passed && !id.contains('[');
+        let Some(report) = now.report.as_ref().filter(|report| {
+            report.is_whole()
+                && report.counts().passed == report.cases.len()
+                && report.cases.iter().all(is_plain)
+        }) else {
+            return false;
+        };
+        let paths = self.places.test_files();
+        if paths.len() > MAX_COUNTED_FILES {
+            return false;
+        }
+        let read = |path: &&String| Some(Side::new(path, snapshots.read(tree, path)?, true));
+        let sides: Vec<Side> = paths.iter().filter_map(read).collect();
+        let mut written = units(sides.iter());
+        written.retain(Unit::is_test);
+        // How many tests these make is known only when they run.
+        let is_generated = |unit: &Unit| {
+            unit.mentions("Run") || unit.piece.ancestors().any(|above| above.is(Role::Loop))
+        };
+        let mut names = [
+            Vec::from_iter(written.iter().map(|unit| &unit.name)),
+            Vec::from_iter(report.cases.values().map(|case| &case.name)),
+        ];
+        names.iter_mut().for_each(|names| names.sort());
+        names[0] == names[1]
+            && !written.iter().any(is_generated)
+            && sides.iter().all(|side| side.outline().is_some())
     }
 
     fn by_name(&self, before: &Report, after: &Report) -> Vec<Finding> {

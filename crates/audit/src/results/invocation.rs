@@ -15,22 +15,42 @@ const USUAL_REPORTS: &[&str] = &["target/surefire-reports", "build/test-results/
 const MAX_REPORT_BYTES: u64 = 64 << 20;
 const QUIET: &[&str] = &["-q", "--quiet"];
 
+/// A test that is likely to notice a fault in the change.
+#[derive(Debug, PartialEq)]
+pub(crate) struct Likely {
+    pub name: String,
+    pub file: String,
+}
+
 /// How much of a run is needed.
 #[derive(Debug, Clone, Copy)]
 pub(crate) enum Extent<'a> {
     Whole,
     /// One failure is enough. If any tests are named, a runner that can pick them runs only those.
-    UntilFailure(&'a [String]),
+    UntilFailure(&'a [Likely]),
 }
 
 impl<'a> Extent<'a> {
+    fn tests(self) -> impl Iterator<Item = &'a Likely> {
+        if let Self::UntilFailure(tests) = self { tests } else { &[] }.iter()
+    }
+
+    /// Collecting the other files would take pytest longer than running these tests.
+    fn pytest_files(self) -> String {
+        let is_plain = |name: &&str| {
+            name.ends_with(".py") && name.chars().all(|c| c.is_alphanumeric() || "_-.".contains(c))
+        };
+        let names = self.tests().filter_map(|test| test.file.rsplit('/').next()).filter(is_plain);
+        let names = names.collect::<Vec<_>>().join(" ");
+        if names.is_empty() { names } else { format!("-o 'python_files={names}'") }
+    }
+
     /// Of each name, a word that needs no escaping in a shell or a pattern.
     fn names(self) -> impl Iterator<Item = &'a str> {
-        let names = if let Self::UntilFailure(names) = self { names } else { &[] };
-        names
-            .iter()
-            .filter_map(|name| {
-                name.split(|c: char| !c.is_ascii_alphanumeric() && c != '_')
+        self.tests()
+            .filter_map(|test| {
+                test.name
+                    .split(|c: char| !c.is_ascii_alphanumeric() && c != '_')
                     .max_by_key(|word| word.len())
             })
             .filter(|word| word.len() > 3)
@@ -92,7 +112,9 @@ impl Invocation {
         let options = environment.get("PYTEST_ADDOPTS").cloned().unwrap_or_default();
         let pace = match extent {
             Extent::Whole => "--continue-on-collection-errors".into(),
-            Extent::UntilFailure(_) => format!("-x {}", extent.filter("-k ", " or ")),
+            Extent::UntilFailure(_) => {
+                format!("-x {}{}", extent.filter("-k ", " or "), extent.pytest_files())
+            }
         };
         own.variables.insert("PYTEST_ADDOPTS".into(), format!("{options} {pace} --junitxml={xml}"));
         own.variables.insert("NEXTEST_STATUS_LEVEL".into(), "skip".into());

@@ -12,7 +12,7 @@ use std::collections::BTreeMap;
 use savant_common::TestCounts;
 use serde::{Deserialize, Serialize};
 
-pub(crate) use invocation::{Extent, Invocation};
+pub(crate) use invocation::{Extent, Invocation, Likely};
 
 /// The name of every test that is an example in documentation.
 const DOC_TEST: &str = "doc test";

@@ -317,7 +317,8 @@ fn runners_are_asked_to_name_their_tests() {
     ] {
         assert_eq!(asked(command, script, Extent::Whole), expected);
     }
-    let names = ["adds $(two) numbers".into(), "test_b".into()];
+    let names = ["adds $(two) numbers", "test_b"]
+        .map(|name| Likely { name: name.into(), file: "a_test.go".into() });
     assert_eq!(
         asked("go test ./...", "", Extent::UntilFailure(&names)),
         "go test -v -run 'numbers|test_b' ./..."
