@@ -18,6 +18,29 @@ pub enum Command {
     /// Do a task in this project, run its checks, and give a verdict
     #[command(after_help = EXIT_STATUSES)]
     Run(Box<Run>),
+    /// Investigate, plan and review a change, and stop before any code
+    #[command(after_help = EXIT_STATUSES)]
+    Plan(Box<Run>),
+    /// Split a large goal into FIDs and build them in waves; with no words, go on with the last
+    #[command(after_help = EXIT_STATUSES)]
+    Goal(Box<Run>),
+    /// Make a new project in this folder: architecture, then tests, then code
+    #[command(after_help = EXIT_STATUSES)]
+    Scaffold(Box<Run>),
+    /// Audit a change by anyone, and put it before the Verifier and the Adversary
+    #[command(after_help = EXIT_STATUSES)]
+    Review(Box<crate::review::Review>),
+    /// List, show, start, approve and close FIDs, the records of planned changes
+    #[command(subcommand)]
+    Fid(crate::fids::Command),
+    /// List the roles, with their tools and models
+    Roles {
+        /// One JSON object a line
+        #[arg(long)]
+        json: bool,
+    },
+    /// Write this project's settings file, and keep the team's records in the repository
+    Init,
     /// Judge a change by anyone, with no model: run the checks, experiment, and read it
     #[command(after_help = AUDIT_STATUSES)]
     Audit(crate::audit::Audit),
@@ -182,7 +205,7 @@ pub struct Run {
     /// What to do; read from standard input if absent or `-`
     pub prompt: Vec<String>,
     /// Read the prompt from a file, after any words given
-    #[arg(short = 'f', long, value_name = "FILE")]
+    #[arg(short = 'f', long, value_name = "FILE", visible_alias = "description-file")]
     pub prompt_file: Option<PathBuf>,
     /// Attach a picture
     #[arg(long, value_name = "FILE")]
@@ -192,7 +215,7 @@ pub struct Run {
     pub model: Option<ModelId>,
     #[command(flatten)]
     pub profile: Profile,
-    /// By default hybrid, but analyze in your home folder
+    /// By default the project's or hybrid, but analyze in your home folder
     #[arg(long, value_enum)]
     pub mode: Option<Mode>,
     /// How the model changes files; by default small models write whole files
@@ -201,6 +224,12 @@ pub struct Run {
     /// A test that must pass, even if it failed before
     #[arg(long, value_name = "TEST")]
     pub must_pass: Vec<String>,
+    /// Take this FID through the loop, from where it stands
+    #[arg(long, value_name = "ID")]
+    pub fid: Option<String>,
+    /// Run the checks in a Docker or Podman container of this image
+    #[arg(long, value_name = "IMAGE")]
+    pub container: Option<String>,
     /// Go on with a conversation
     #[arg(long, value_name = "ID", conflicts_with = "latest")]
     pub resume: Option<String>,
@@ -214,7 +243,7 @@ pub struct Run {
     #[arg(long)]
     pub steer: bool,
 
-    /// Never ask: approve what stays inside the sandbox and can be undone, and nothing else
+    /// Never ask: approve plans and what stays inside the sandbox and can be undone, and nothing else
     #[arg(short, long, help_heading = PERMISSIONS)]
     pub yes: bool,
     /// Ask before every edit and command
@@ -229,6 +258,9 @@ pub struct Run {
     /// Let the model change another folder too
     #[arg(long, value_name = "FOLDER", help_heading = PERMISSIONS)]
     pub add_dir: Vec<PathBuf>,
+    /// Open dev/scratchpad/ to writes, in any mode
+    #[arg(long, help_heading = PERMISSIONS)]
+    pub dev_override: bool,
     /// Run commands unconfined and unasked, as in a container of your own
     #[arg(long, help_heading = PERMISSIONS)]
     pub no_sandbox: bool,
@@ -245,10 +277,23 @@ pub struct Run {
     /// Time on the clock
     #[arg(long, value_name = "N", help_heading = BUDGETS)]
     pub max_seconds: Option<u64>,
+
+    /// Stop once this share of the tests pass; below 100 nothing is verified
+    #[arg(long, value_name = "PERCENT", value_parser = percent, default_value = "100", help_heading = SCAFFOLDS)]
+    pub pass_threshold: f64,
+    /// Rounds of writing code and measuring it
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..), default_value = "10", help_heading = SCAFFOLDS)]
+    pub max_iterations: u32,
 }
 
 const PERMISSIONS: &str = "Permissions";
-const BUDGETS: &str = "Budgets for the turn";
+const BUDGETS: &str = "Budgets for the turn, over all roles";
+const SCAFFOLDS: &str = "For a scaffold";
+
+fn percent(text: &str) -> Result<f64, &'static str> {
+    let share = text.trim_end_matches('%').parse().ok();
+    share.filter(|share| (1.0..=100.0).contains(share)).ok_or("write a percentage, from 1 to 100")
+}
 
 fn dollars(text: &str) -> Result<f64, &'static str> {
     text.trim_start_matches('$')
@@ -287,6 +332,10 @@ pub enum ExportFormat {
 pub enum Mode {
     /// The model edits, and the harness checks
     Hybrid,
+    /// Only Forge writes, to a plan that has converged and been approved
+    Strict,
+    /// A new project: architecture, then tests, then code
+    Scaffold,
     /// Read-only
     Analyze,
 }

@@ -40,7 +40,7 @@ pub struct Scope {
     online: bool,
     /// Run the checks unconfined, as in a container of your own
     #[arg(long)]
-    no_sandbox: bool,
+    pub no_sandbox: bool,
     /// Allow 'expose: loopback', where the sandbox has no loopback of its own
     #[arg(long, value_name = "RULE")]
     allow: Vec<Rule>,
@@ -107,11 +107,13 @@ impl Frontend for Progress {
 }
 
 impl Scope {
-    async fn judge(
+    /// `output` is a file that the command is about to write. With `closing`, it closes that FID.
+    pub async fn judge(
         self,
         client: &SavantClient,
         is_shown: bool,
         output: Option<&Path>,
+        closing: Option<&str>,
     ) -> Result<Outcome, Failure> {
         let depth = match (self.is_static, self.thorough) {
             (true, _) => Depth::Static,
@@ -142,7 +144,10 @@ impl Scope {
             cancel: cancel_on_signals()?,
         };
         let mut progress = Progress(is_shown.then(Transcript::live));
-        let outcome = client.audit(&request, &mut progress).await;
+        let outcome = match closing {
+            Some(fid) => client.close_fid(fid, &request, &mut progress).await,
+            None => client.audit(&request, &mut progress).await,
+        };
         progress.0.iter_mut().for_each(|transcript| render::print(transcript.clear_status()));
         match outcome {
             Err(_) if request.cancel.is_cancelled() => {
@@ -169,7 +174,7 @@ pub async fn audit(args: Audit) -> Result<ExitCode, Failure> {
             Some(remote) => {
                 client.audit_push(remote, &decode(&read(io::stdin(), "standard input")?))?
             }
-            None => args.scope.judge(&client, format == Format::Text, None).await?,
+            None => args.scope.judge(&client, format == Format::Text, None, None).await?,
         };
         let prefix = if args.pre_push.is_some() {
             PathBuf::new()
@@ -208,7 +213,8 @@ pub async fn attest(args: Attest) -> Result<ExitCode, Failure> {
         )?;
         return Ok(show_receipt(&checked));
     }
-    let outcome = args.scope.judge(&client, args.output.is_some(), args.output.as_deref()).await?;
+    let outcome =
+        args.scope.judge(&client, args.output.is_some(), args.output.as_deref(), None).await?;
     if outcome.verdict != Verdict::Interrupted {
         render::write_to(args.output.as_deref(), &client.attest(&outcome, &Operator::agreed())?)?;
     }

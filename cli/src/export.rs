@@ -61,6 +61,20 @@ fn entries(event: &Event) -> Vec<Entry> {
         Event::CheckFinished(check) => {
             vec![step(format!("Check: {} · {:?}", check.command, check.status), &check.output)]
         }
+        Event::Plan { fid, text, .. } => vec![step(format!("Plan: {fid}"), text)],
+        Event::Phase { fid: Some(fid), stage } => vec![step(format!("{fid}: {}", stage.phase), "")],
+        Event::Agent { role, event, .. } => {
+            let own = |entry| match entry {
+                Entry::Words { speaker: "You", text } => step(format!("{role} · Task"), &text),
+                Entry::Words { text, .. } | Entry::Heading(text) => {
+                    step(format!("{role} · Said"), &text)
+                }
+                Entry::Step { title, body, is_diff } => {
+                    Entry::Step { title: format!("{role} · {title}"), body, is_diff }
+                }
+            };
+            entries(event).into_iter().map(own).collect()
+        }
         Event::Note { text } => vec![step("Told to the model".into(), text)],
         Event::Compacted { text } => vec![step("History compacted".into(), text)],
         Event::Result(outcome) => {

@@ -4,10 +4,12 @@ mod args;
 mod audit;
 mod decisions;
 mod export;
+mod fids;
 mod graph;
 mod operator;
 mod render;
 mod reports;
+mod review;
 mod run;
 
 use std::process::ExitCode;
@@ -17,6 +19,7 @@ use savant_common::SessionId;
 use savant_sdk::{Resume, Rewind, SavantClient, Task};
 
 use args::{Args, Command, Config, ExportFormat};
+use run::Purpose;
 
 /// A failure outside a turn, as it is shown.
 type Failure = Box<dyn std::error::Error>;
@@ -40,7 +43,14 @@ fn main() -> ExitCode {
 async fn dispatch(command: Command) -> Result<ExitCode, Failure> {
     let named = |id: Option<String>| id.map_or(Resume::Latest, |id| Resume::Session(SessionId(id)));
     match command {
-        Command::Run(args) => return Ok(run::run(*args).await),
+        Command::Run(args) => return Ok(run::run(*args, Purpose::Task).await),
+        Command::Plan(args) => return Ok(run::run(*args, Purpose::Plan).await),
+        Command::Goal(args) => return Ok(run::run(*args, Purpose::Goal).await),
+        Command::Scaffold(args) => return Ok(run::run(*args, Purpose::Scaffold).await),
+        Command::Review(args) => return review::review(*args).await,
+        Command::Fid(command) => return fids::fid(&client()?, command).await,
+        Command::Roles { json } => reports::roles(client()?.roles()?, json),
+        Command::Init => reports::init(&client()?.init()?),
         Command::Audit(args) => return audit::audit(args).await,
         Command::Attest(args) => return audit::attest(args).await,
         Command::Accept { ids, yes, revoke } => decisions::accept(&client()?, &ids, yes, revoke)?,

@@ -4,6 +4,7 @@ use std::io::{self, IsTerminal, Write};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use futures_util::future::BoxFuture;
+use savant_common::protocol::Inquiry;
 use savant_common::{Answer, Event, Question, Verdict};
 use savant_sdk::{Frontend, Steering};
 use tokio::sync::oneshot;
@@ -13,7 +14,7 @@ use crate::render::{self, BOLD, DIM, Transcript, WARN, paint};
 
 pub struct Operator {
     /// `None` when events are printed as JSON.
-    transcript: Option<Transcript>,
+    pub transcript: Option<Transcript>,
     /// `None` with nobody to ask.
     keyboard: Option<Arc<Mutex<Keyboard>>>,
 }
@@ -108,6 +109,36 @@ impl Frontend for Operator {
                 _ => {}
             }
         }
+    }
+
+    fn interview<'a>(
+        &'a mut self,
+        Inquiry { question, choices }: &'a Inquiry,
+    ) -> BoxFuture<'a, Option<String>> {
+        Box::pin(async move {
+            render::print(self.transcript.as_mut().map_or("", Transcript::clear_status));
+            let mut prompt = format!(
+                "\n{} {}\n",
+                paint(WARN, "?"),
+                paint(BOLD, &question.replace('\n', "\n  "))
+            );
+            prompt.extend(choices.iter().zip(1..).map(|(choice, number)| {
+                format!("  {number}. {}\n", render::harmless(choice).replace('\n', " "))
+            }));
+            prompt += if choices.is_empty() {
+                "  Your answer, or Enter to leave it open: "
+            } else {
+                "  A number, your own words, or Enter to leave it open: "
+            };
+            let line = self.next_line(&prompt).await?;
+            let chosen = line
+                .trim()
+                .parse::<usize>()
+                .ok()
+                .and_then(|number| choices.get(number.checked_sub(1)?));
+            Some(chosen.map_or(line.trim(), String::as_str).to_owned())
+                .filter(|answer| !answer.is_empty())
+        })
     }
 
     fn ask<'a>(

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use jiff::Timestamp;
 use savant_common::{FileChange, SessionSummary, Spending};
-use savant_sdk::{Diagnosis, Health, Spent};
+use savant_sdk::{Diagnosis, Health, RoleSummary, Spent};
 
 use crate::render::{self, BAD, BOLD, DIM, GOOD, WARN, harmless, paint, verdict_style};
 
@@ -122,4 +122,32 @@ pub fn usage(requests: &[Spent], json: bool) {
         };
         render::print(&(paint(style, &padded.collect::<Vec<_>>().join("  ")) + "\n"));
     }
+}
+
+pub fn roles((roles, problems): (Vec<RoleSummary>, Vec<String>), json: bool) {
+    for role in roles {
+        if json {
+            render::json(&role);
+            continue;
+        }
+        let model = role.model.map(|model| format!(" · {model}")).unwrap_or_default();
+        let tools = paint(DIM, &format!("{}{model}", role.tools.join(", ")));
+        render::print(&format!(
+            "{} {}\n{:13}{tools}\n",
+            paint(BOLD, &format!("{:12}", role.name)),
+            harmless(&role.description),
+            ""
+        ));
+    }
+    problems.iter().for_each(|problem| render::warning(problem));
+}
+
+pub fn init(written: &[&str]) {
+    render::print(&match written {
+        [] => "This project is set up already.\n".into(),
+        _ => format!(
+            "Wrote {}.\nFrom now on, FIDs and lessons are kept in dev/.\n",
+            written.join(", ")
+        ),
+    });
 }

@@ -1,4 +1,4 @@
-//! `savant run`.
+//! `savant run`, and `plan`, `goal` and `scaffold`, which start its loop at once.
 
 use std::fs::File;
 use std::io::{self, IsTerminal, Read};
@@ -9,7 +9,9 @@ use clap::CommandFactory;
 use savant_common::settings::EditFormat;
 use savant_common::text::decode;
 use savant_common::{Event, Image, Mode, Outcome, Permissions, SessionId, UserMessage, Verdict};
-use savant_sdk::{Budget, CancellationToken, Frontend, Resume, Steering, Task};
+use savant_sdk::{
+    Aim, Budget, CancellationToken, Commission, Frontend, Resume, SavantClient, Steering, Task,
+};
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::args::{self, Args, Format, Run};
@@ -18,11 +20,19 @@ use crate::{Failure, client};
 
 const MAX_INPUT_BYTES: u64 = 16 << 20;
 
-pub async fn run(args: Run) -> ExitCode {
+#[derive(Clone, Copy, PartialEq)]
+pub enum Purpose {
+    Task,
+    Plan,
+    Goal,
+    Scaffold,
+}
+
+pub async fn run(args: Run, purpose: Purpose) -> ExitCode {
     let (mut operator, is_present) = (Operator::new(args.json), operator::is_present());
     let (listens, answers) = (is_present || args.steer, is_present && !args.yes);
-    let outcome = match task(args).and_then(|task| Ok((client()?, task))) {
-        Ok((client, task)) => {
+    let outcome = match client().and_then(|client| Ok((task(args, purpose, &client)?, client))) {
+        Ok((task, client)) => {
             if listens {
                 operator.listen(task.steering.clone(), answers);
             }
@@ -37,7 +47,33 @@ pub async fn run(args: Run) -> ExitCode {
     outcome.exit_code().into()
 }
 
-fn task(args: Run) -> Result<Task, Failure> {
+fn task(mut args: Run, purpose: Purpose, client: &SavantClient) -> Result<Task, Failure> {
+    let has_no_words = args.prompt.is_empty() && args.prompt_file.is_none();
+    if purpose == Purpose::Goal && has_no_words && args.fid.is_none() {
+        let mut goals =
+            client.fids(false).into_iter().flatten().filter(|filed| !filed.fid.parts.is_empty());
+        let goal =
+            goals.next_back().ok_or("there is no unfinished goal here; say what the goal is")?;
+        args.fid = Some(goal.fid.id.to_string());
+    }
+    if let Some(fid) = args.fid.as_ref().filter(|_| has_no_words) {
+        args.prompt.push(format!("Go on with {fid}."));
+    }
+    let mode = match (args.mode, purpose) {
+        (Some(args::Mode::Scaffold), _) | (_, Purpose::Scaffold) => Some(Mode::Scaffold),
+        (Some(args::Mode::Hybrid), _) => Some(Mode::Hybrid),
+        (Some(args::Mode::Strict), _) => Some(Mode::Strict),
+        (Some(args::Mode::Analyze), _) => Some(Mode::Analyze),
+        (None, _) => None,
+    };
+    let commission = Commission {
+        fid: args.fid.clone(),
+        plan_only: purpose == Purpose::Plan,
+        is_goal: purpose == Purpose::Goal,
+        aim: Aim { pass_threshold: args.pass_threshold, max_iterations: args.max_iterations },
+    };
+    let starts_loop =
+        purpose != Purpose::Task || args.fid.is_some() || mode == Some(Mode::Scaffold);
     let image = |path: &Path| -> Result<Image, Failure> {
         Ok(Image::new(&read_file(path)?).map_err(|error| format!("{}: {error}", path.display()))?)
     };
@@ -54,10 +90,10 @@ fn task(args: Run) -> Result<Task, Failure> {
             .map(|id| Resume::Session(SessionId(id)))
             .or(args.latest.then_some(Resume::Latest)),
         profile: args.profile.profile,
-        mode: args.mode.map(|mode| match mode {
-            args::Mode::Hybrid => Mode::Hybrid,
-            args::Mode::Analyze => Mode::Analyze,
-        }),
+        mode,
+        commission: starts_loop.then_some(commission),
+        scratchpad: args.dev_override,
+        container: args.container,
         confirm: args.confirm,
         assume_yes: args.yes,
         unsandboxed: args.no_sandbox,

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use crate::protocol::{Ending, FidId, FidStatus, Stage};
 use crate::settings::EditFormat;
 use crate::{
     Answer, CheckKind, Checkpoint, Evidence, Mode, ModelId, Outcome, Question, Reply, SessionId,
@@ -111,6 +112,45 @@ pub enum Event {
     ExperimentStarted {
         variant: String,
     },
+    /// The loop has moved on. A change that is made directly has no `fid`.
+    Phase {
+        fid: Option<FidId>,
+        #[serde(flatten)]
+        stage: Stage,
+    },
+    Fid {
+        id: FidId,
+        title: String,
+        status: FidStatus,
+    },
+    /// A plan for the operator to read, as Markdown.
+    Plan {
+        fid: FidId,
+        path: PathBuf,
+        text: String,
+    },
+    /// A role has been given work. Its number is its own within the turn, and it may get more.
+    AgentStarted {
+        agent: u32,
+        role: String,
+        model: ModelId,
+        fid: Option<FidId>,
+    },
+    /// Something in that role's own conversation.
+    Agent {
+        agent: u32,
+        role: String,
+        event: Box<Event>,
+    },
+    AgentFinished {
+        agent: u32,
+        role: String,
+        ending: Ending,
+        /// Its report in a line, or why there is none.
+        summary: String,
+        /// As the harness saw it.
+        changed: Vec<String>,
+    },
     /// Something that the operator should know.
     Notice {
         text: String,
@@ -119,10 +159,15 @@ pub enum Event {
 }
 
 impl Event {
+    /// The event itself, whichever role's it is.
+    pub fn inner(&self) -> &Self {
+        if let Self::Agent { event, .. } = self { event } else { self }
+    }
+
     /// Whether the log keeps it. A reply repeats its deltas, and a result its experiments.
     pub fn is_stored(&self) -> bool {
         !matches!(
-            self,
+            self.inner(),
             Self::TextDelta { .. } | Self::ReasoningDelta { .. } | Self::ExperimentStarted { .. }
         )
     }

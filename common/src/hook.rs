@@ -1,11 +1,12 @@
 //! Hooks, as settings describe them.
 
 use regex::Regex;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 const DEFAULT_SECONDS: u64 = 30;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum HookEvent {
     SessionStart,
     SessionEnd,
@@ -17,7 +18,7 @@ pub enum HookEvent {
     SubagentStop,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum HookAction {
     /// Refuses whatever set it off.
@@ -37,7 +38,7 @@ pub struct Hook {
     pub matcher: Option<Matcher>,
 }
 
-/// A regular expression for the whole of a tool's name.
+/// A regular expression for the whole of a tool's or a role's name.
 #[derive(Debug, Clone)]
 pub struct Matcher {
     pub pattern: String,
@@ -50,9 +51,10 @@ impl PartialEq for Matcher {
     }
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct Written {
+#[schemars(rename = "Hook")]
+pub(crate) struct Written {
     event: HookEvent,
     matcher: Option<String>,
     command: Option<String>,
@@ -87,7 +89,7 @@ impl TryFrom<Written> for Hook {
 }
 
 impl Hook {
-    /// The matcher counts only for events that are about a tool.
+    /// The matcher counts only for events that are about a tool or a role.
     pub fn applies(&self, event: HookEvent, tool: Option<&str>) -> bool {
         self.event == event
             && self

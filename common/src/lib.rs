@@ -12,6 +12,7 @@ mod image;
 mod message;
 mod outcome;
 mod permission;
+pub mod protocol;
 pub mod redact;
 pub mod settings;
 pub mod text;
@@ -32,3 +33,12 @@ pub use permission::{Answer, Mode, Permissions, Question, Rule, RuleError, Scope
 
 /// The variables that Savant was started with. Libraries read these, never the process's own.
 pub type Environment = std::collections::BTreeMap<String, String>;
+
+/// The proxy that `environment` names for a URL's `scheme`, and the hosts that go without it.
+pub fn proxy<'a>(environment: &'a Environment, scheme: &str) -> Option<(&'a str, &'a str)> {
+    let set = |name: &str| {
+        environment.get(name).map(|value| value.trim()).filter(|value| !value.is_empty())
+    };
+    let either_case = |name: &str| set(name).or_else(|| set(&name.to_uppercase()));
+    Some((either_case(&format!("{scheme}_proxy"))?, either_case("no_proxy").unwrap_or_default()))
+}

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use crate::protocol::FidId;
 use crate::{Experiment, Finding, SessionId, TreeId, Usage};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -50,6 +51,8 @@ pub enum CheckKind {
     TypeCheck,
     Lint,
     Test,
+    /// One of a FID's own.
+    Acceptance,
 }
 
 impl fmt::Display for CheckKind {
@@ -59,6 +62,7 @@ impl fmt::Display for CheckKind {
             Self::TypeCheck => "type_check",
             Self::Lint => "lint",
             Self::Test => "test",
+            Self::Acceptance => "acceptance",
         })
     }
 }
@@ -169,6 +173,9 @@ pub struct Outcome {
     pub verdict: Verdict,
     /// `None` when the turn failed before there was a conversation.
     pub session: Option<SessionId>,
+    /// The FID that the turn worked on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fid: Option<FidId>,
     pub reason: String,
     /// The files as the turn left them.
     pub tree: Option<TreeId>,
@@ -196,6 +203,7 @@ impl Outcome {
         Self {
             verdict,
             session: None,
+            fid: None,
             reason: reason.into(),
             tree: None,
             changes: Vec::new(),

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// What a rule is about.
@@ -22,6 +23,8 @@ pub enum Scope {
     Destroy,
     /// What a weaker sandbox cannot do: keep `loopback` private, or hide `secrets`.
     Expose,
+    /// Reading pages from a host, or from one of its subdomains.
+    Web,
 }
 
 const SCOPES: &[(Scope, &str)] = &[
@@ -31,10 +34,11 @@ const SCOPES: &[(Scope, &str)] = &[
     (Scope::Discard, "discard"),
     (Scope::Destroy, "destroy"),
     (Scope::Expose, "expose"),
+    (Scope::Web, "web"),
 ];
 
 /// Written as the first words of a command, or as `SCOPE: PATTERN`.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "String", into = "String")]
 pub struct Rule {
     pub scope: Scope,
@@ -44,8 +48,8 @@ pub struct Rule {
 #[derive(Debug, thiserror::Error)]
 #[error(
     "`{0}` is not a rule; write a command's first words, such as `git clean`, or one of `edit: GLOB`, \
-     `network: COMMAND`, `discard: COMMAND`, `destroy: COMMAND`, `folder: /PATH`, `expose: loopback` \
-     and `expose: secrets`"
+     `network: COMMAND`, `discard: COMMAND`, `destroy: COMMAND`, `folder: /PATH`, `web: HOST`, \
+     `expose: loopback` and `expose: secrets`"
 )]
 pub struct RuleError(String);
 
@@ -70,6 +74,7 @@ impl FromStr for Rule {
         };
         let is_valid = |Rule { scope, pattern }: &Rule| match scope {
             Scope::Edit => !pattern.is_empty() && globset::Glob::new(pattern).is_ok(),
+            Scope::Web => !pattern.is_empty() && !pattern.contains(['/', ' ']),
             Scope::Folder => pattern.starts_with('/'),
             Scope::Expose => ["loopback", "secrets"].contains(&pattern.as_str()),
             _ => shlex::split(pattern).is_some_and(|words| !words.is_empty()),
@@ -102,7 +107,7 @@ impl fmt::Display for Rule {
 }
 
 /// A denial outranks a question, and a question outranks an allowance that was not its answer.
-#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Permissions {
     pub allow: Vec<Rule>,
@@ -118,14 +123,25 @@ impl Permissions {
     }
 }
 
-/// How much a turn may do.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+/// How much process a change goes through.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Mode {
+    /// The Orchestrator edits, and the harness checks.
     #[default]
     Hybrid,
+    /// Only Forge writes, and only to a plan that has converged and been approved.
+    Strict,
+    /// A new project: architecture, then tests, then code.
+    Scaffold,
     /// No file changes.
     Analyze,
+}
+
+impl fmt::Display for Mode {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&format!("{self:?}").to_lowercase())
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

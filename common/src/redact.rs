@@ -147,7 +147,12 @@ impl Redactor {
         let texts: Vec<&mut String> = match event {
             Event::Preamble(preamble) => vec![&mut preamble.system],
             Event::Prompt(prompt) => vec![&mut prompt.text],
-            Event::Note { text } | Event::Notice { text } | Event::Compacted { text } => vec![text],
+            Event::Note { text }
+            | Event::Notice { text }
+            | Event::Compacted { text }
+            | Event::Plan { text, .. }
+            | Event::AgentFinished { summary: text, .. } => vec![text],
+            Event::Agent { event, .. } => return self.redact_event(event),
             Event::ToolStarted { subject, .. } | Event::CheckStarted { command: subject, .. } => {
                 vec![subject]
             }
@@ -174,6 +179,7 @@ impl Redactor {
                     *replay = None;
                 }
             }
+            Event::Agent { event, .. } => self.redact_for_export(event),
             Event::Asked { question, .. } => self.redact_in_place(&mut question.subject),
             _ => {}
         }

@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use crate::hook::{Hook, HookAction, HookEvent};
-use crate::{ModelId, Permissions, Rule};
+use crate::{Mode, ModelId, Permissions, Rule};
 
 /// The name of a project's settings file.
 pub const PROJECT_FILE: &str = "protocol.config.yaml";
@@ -22,6 +23,9 @@ pub struct Settings {
     /// Changes to a preset, or a new provider.
     pub providers: BTreeMap<String, ProviderSettings>,
     pub models: BTreeMap<ModelId, ModelSettings>,
+    /// The model for a role, by the role's name or its tier.
+    pub roles: BTreeMap<String, ModelId>,
+    pub web: Web,
     pub limits: Limits,
     /// The strongest that works, when absent.
     pub sandbox: Option<SandboxBackend>,
@@ -46,6 +50,24 @@ pub struct Decisions {
     pub accepted: Vec<String>,
 }
 
+/// The Researcher's way to the web.
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Web {
+    pub search: Option<SearchService>,
+    /// The service's address, if not its usual one.
+    pub search_url: Option<String>,
+    /// Private hosts that may be read all the same, each with its port if that is not the usual one.
+    pub private_hosts: Vec<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum SearchService {
+    Brave,
+    Searxng,
+}
+
 /// What confines commands.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -68,7 +90,7 @@ impl std::fmt::Display for SandboxBackend {
     }
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct ProviderSettings {
     pub api: Option<Api>,
@@ -80,7 +102,7 @@ pub struct ProviderSettings {
 }
 
 /// A wire format.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Api {
     Anthropic,
@@ -125,10 +147,20 @@ pub enum EditFormat {
 #[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Limits {
-    /// Model requests in one turn.
+    /// Model requests in one turn, by all roles together.
     pub steps: u32,
     /// How often failing checks go back to the model in one turn.
     pub repairs: u32,
+    /// Reviews of one plan or one change.
+    pub passes: u32,
+    /// New approaches to a part of a goal that has failed.
+    pub replans: u32,
+    /// Model requests for one role's piece of work.
+    pub role_steps: u32,
+    /// Roles started in one turn, how many are at work at once, and how deep they may delegate.
+    pub agents: u32,
+    pub agents_at_once: u32,
+    pub depth: u32,
     /// How often a failed request is sent again to the same model.
     pub retries: u32,
     /// How long one check may run.
@@ -146,6 +178,12 @@ impl Default for Limits {
         Self {
             steps: 1_000,
             repairs: 3,
+            passes: 3,
+            replans: 1,
+            role_steps: 200,
+            agents: 100,
+            agents_at_once: 4,
+            depth: 2,
             retries: 4,
             check_seconds: 1_800,
             mutation_seconds: 30,
@@ -156,26 +194,70 @@ impl Default for Limits {
     }
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct ProjectSettings {
     /// The version of this format; 1 when absent.
     pub version: Option<u32>,
+    /// When no mode is asked for.
+    pub mode: Option<Mode>,
+    /// The checks. They are detected if none is given.
     pub commands: Option<Commands>,
+    pub review: Review,
     /// JUnit XML files that the test command writes, or folders of them.
     pub test_reports: Vec<PathBuf>,
     pub quality: Quality,
     pub exclude: Vec<String>,
     /// Its `allow` rules, and everything below, count only once the project is trusted.
     pub permissions: Permissions,
+    #[schemars(with = "Vec<crate::hook::Written>")]
     pub hooks: Vec<Hook>,
     pub grants: Grants,
+    pub container: Option<Container>,
     pub providers: BTreeMap<String, ProviderSettings>,
     pub mcp_servers: BTreeMap<String, McpServer>,
 }
 
+/// When a change in `hybrid` goes before the Verifier.
+#[derive(Debug, Clone, PartialEq, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Review {
+    /// From this many added or removed lines of source, not counting tests.
+    pub min_lines: usize,
+    /// On any change to a path that matches one of these globs, in any letter case.
+    pub sensitive: Vec<String>,
+}
+
+impl Default for Review {
+    fn default() -> Self {
+        let names = "auth,authentication,authorization,billing,crypto,migrations,payments,security";
+        let sensitive = vec![
+            format!("**/{{{names}}}/**"),
+            format!("**/{{{names}}}.*"),
+            ".github/workflows/**".into(),
+        ];
+        Self { min_lines: 20, sensitive }
+    }
+}
+
+/// Where the checks run, in place of the sandbox.
+#[derive(Debug, Clone, PartialEq, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Container {
+    pub image: String,
+    /// By default Podman if it is installed, and else Docker.
+    pub engine: Option<Engine>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Engine {
+    Docker,
+    Podman,
+}
+
 /// Sizes that a change must not take a source file or a function past.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Quality {
     pub max_file_lines: Option<usize>,
@@ -184,7 +266,7 @@ pub struct Quality {
 }
 
 /// What the checks may reach beyond the sandbox. Paths may be relative to the project.
-#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Grants {
     pub network: bool,
@@ -196,7 +278,7 @@ pub struct Grants {
     pub env_files: Vec<PathBuf>,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct McpServer {
     pub command: Option<String>,
@@ -204,9 +286,11 @@ pub struct McpServer {
     pub url: Option<String>,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Commands {
+    /// Installs dependencies in a new worktree, which otherwise shares the project's.
+    pub setup: Option<String>,
     pub build: Option<String>,
     pub type_check: Option<String>,
     pub lint: Option<String>,

@@ -46,6 +46,22 @@ pub fn some_of(names: &[impl AsRef<str>], most: usize) -> String {
     if names.len() > most { format!("{shown} and {} more", names.len() - most) } else { shown }
 }
 
+/// The text between the `---` lines that open a Markdown file, and the rest. The first keeps its
+/// opening line, so that YAML's line numbers are the file's.
+pub fn front_matter(text: &str) -> Option<(&str, &str)> {
+    let (mut end, mut is_open) = (0, false);
+    for line in text.split_inclusive('\n') {
+        match line.trim() {
+            "---" if is_open => return Some((&text[..end], &text[end + line.len()..])),
+            "---" => is_open = true,
+            words if !is_open && !words.is_empty() => return None,
+            _ => {}
+        }
+        end += line.len();
+    }
+    None
+}
+
 /// "1 file", "2 files".
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })

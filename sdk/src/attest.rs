@@ -9,6 +9,7 @@ use std::time::SystemTime;
 
 use ring::rand::{SecureRandom, SystemRandom};
 use ring::signature::{ED25519, Ed25519KeyPair, KeyPair, UnparsedPublicKey};
+use savant_agents::ORCHESTRATOR;
 use savant_common::text::decode;
 use savant_common::{
     CheckKind, CheckStatus, Event, Experiment, Finding, ModelId, Outcome, SessionId, TestCounts,
@@ -18,7 +19,6 @@ use savant_store::Store;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::traces::MAIN_ROLE;
 use crate::{Error, Operator, SavantClient};
 
 pub(crate) const KEY_FILE: &str = "attestation.key";
@@ -175,10 +175,25 @@ impl SavantClient {
         let mut authors: BTreeMap<_, _> =
             outcome.changes.iter().map(|change| (change.path.clone(), None)).collect();
         for summary in store.sessions(Some(&self.root))?.into_iter().take(MAX_CONVERSATIONS).rev() {
-            let mut model = None;
+            let (mut model, mut agents, mut writers) = (None, BTreeMap::new(), BTreeMap::new());
             for event in store.history(&summary.id)?.events {
                 match event {
-                    Event::TurnStarted { model: started, .. } => model = Some(started),
+                    Event::TurnStarted { model: started, .. } => {
+                        (model, writers) = (Some(started), BTreeMap::new())
+                    }
+                    Event::AgentStarted { agent, role, model, .. } => {
+                        drop(agents.insert(agent, (role, model)))
+                    }
+                    Event::AgentFinished { agent, changed, .. } => {
+                        writers.extend(
+                            changed
+                                .into_iter()
+                                .filter_map(|path| Some((path, agents.get(&agent)?.clone()))),
+                        );
+                    }
+                    Event::ToolStarted { writes, .. } => {
+                        writes.iter().for_each(|(path, _)| drop(writers.remove(path)))
+                    }
                     Event::Checkpoint(point) if point.folder.is_none() => {
                         let Some((after, model)) = point.after.zip(model.as_ref()) else {
                             continue;
@@ -187,9 +202,13 @@ impl SavantClient {
                             let [was, left, is] = [&point.before.tree, &after.tree, tree]
                                 .map(|tree| snapshots.id_of(tree, path));
                             if was != left && left == is {
+                                let (role, model) = writers
+                                    .get(path)
+                                    .cloned()
+                                    .unwrap_or((ORCHESTRATOR.into(), model.clone()));
                                 *author = Some(Author {
-                                    role: MAIN_ROLE.into(),
-                                    model: model.clone(),
+                                    role,
+                                    model,
                                     session: summary.id.clone(),
                                     turn: point.turn,
                                 });

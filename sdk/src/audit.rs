@@ -5,9 +5,8 @@ use std::time::Duration;
 
 use savant_audit::{Bench, Observed, Plan, Subject};
 use savant_common::redact::Redactor;
-use savant_common::{Event, Finding, Mode, Outcome, Permissions};
-use savant_sandbox::Backend;
-use savant_workspace::{Cache, Snapshots};
+use savant_common::{Event, Finding, Mode, Outcome, Permissions, TreeId};
+use savant_workspace::{Cache, SnapshotError, Snapshots};
 
 use crate::{CancellationToken, Error, Frontend, Operator, SavantClient, Task, settings};
 
@@ -45,12 +44,30 @@ pub enum Depth {
     Thorough,
 }
 
+/// What closing a FID adds to an audit.
+pub(crate) struct Closing {
+    /// The files before its code, if Savant wrote that.
+    pub began: Option<TreeId>,
+    pub acceptance: Vec<String>,
+    pub is_scaffold: bool,
+}
+
 impl SavantClient {
     /// Judges a change with no model. Nothing in the project is written. `frontend` hears of each
     /// run.
     pub async fn audit(
         &self,
         request: &Audit,
+        frontend: &mut dyn Frontend,
+    ) -> Result<Outcome, Error> {
+        self.audit_for(request, None, frontend).await
+    }
+
+    /// With `closing`, the checks run even if nothing has changed.
+    pub(crate) async fn audit_for(
+        &self,
+        request: &Audit,
+        closing: Option<Closing>,
         frontend: &mut dyn Frontend,
     ) -> Result<Outcome, Error> {
         let mut effective = self.effective_settings()?;
@@ -61,9 +78,18 @@ impl SavantClient {
             ..Task::default()
         };
         let bounds = self.bounds(&task, &mut effective)?;
-        let mut snapshots = Snapshots::open(&self.root, &self.home, bounds.secrets.clone())?;
+        let mut snapshots = Snapshots::open(&self.root, &self.home, bounds.site.secrets.clone())?;
         let now = tracing::info_span!("snapshot").in_scope(|| snapshots.take())?;
-        let base = snapshots.revision(request.base.as_deref().unwrap_or("HEAD"), &now.tree)?;
+        let began = closing.as_ref().and_then(|closing| closing.began.clone());
+        let base = match began.filter(|tree| request.base.is_none() && snapshots.has(tree)) {
+            Some(tree) => tree,
+            None => {
+                match snapshots.revision(request.base.as_deref().unwrap_or("HEAD"), &now.tree) {
+                    Err(SnapshotError::NoRepository) if closing.is_some() => now.tree.clone(),
+                    found => found?,
+                }
+            }
+        };
         // While git commits some paths alone, its hooks are given an index of their own.
         let index = self
             .environment
@@ -82,13 +108,17 @@ impl SavantClient {
                 .try_fold(tree, |tree, path| snapshots.with_content(&tree, path.as_ref(), None))
         };
         let (base, tree) = (without(base)?, without(tree)?);
-        if base == tree && request.must_pass.is_empty() {
+        if base == tree && request.must_pass.is_empty() && closing.is_none() {
             let (verdict, reason) = savant_audit::judge(Observed::default());
             return Ok(Outcome {
                 base: Some(base),
                 tree: Some(tree),
                 ..Outcome::new(verdict, reason)
             });
+        }
+        if let Some(Closing { acceptance, is_scaffold, .. }) = closing {
+            (effective.standards.acceptance, effective.standards.is_scaffold) =
+                (acceptance, is_scaffold);
         }
         let (standards, limits) = (&effective.standards, effective.settings.limits);
         let subject = Subject::new(
@@ -100,8 +130,7 @@ impl SavantClient {
             standards.quality,
         )?;
         let is_static = request.depth == Depth::Static;
-        let checks =
-            savant_audit::checks(&self.root, standards.commands.as_ref(), &self.environment);
+        let checks = standards.checks(&bounds.site);
         let plan = Plan {
             checks: &checks,
             targets: &request.must_pass,
@@ -109,13 +138,13 @@ impl SavantClient {
             mutation_budget: Duration::from_secs(limits.mutation_seconds),
             is_thorough: request.depth == Depth::Thorough,
             is_fresh: request.fresh,
-            is_online: request.online || bounds.grants.network && !is_static,
+            is_online: request.online || bounds.site.grants.network && !is_static,
             ..Plan::default()
         };
-        let mut access = bounds.grants.clone();
+        let mut access = bounds.site.grants.clone();
         access.loopback = bounds.policy.shares_loopback();
         let bench = Bench {
-            sandbox: &bounds.sandbox,
+            sandbox: &bounds.site.sandbox,
             root: &self.root,
             access: &access,
             environment: &self.environment,
@@ -128,13 +157,11 @@ impl SavantClient {
         let mut outcome = if is_static {
             savant_audit::read(&subject, &plan, bench).await?
         } else {
-            if !request.unsandboxed
-                && !checks.is_empty()
-                && bounds.sandbox.backend() == Backend::None
+            if !request.unsandboxed && !checks.is_empty() && !bounds.site.sandbox.confines_checks()
             {
                 return Err(Error::NoSandbox);
             }
-            bounds.secrets.teach(&mut redactor);
+            bounds.site.secrets.teach(&mut redactor);
             let mut tell = |mut event: Event| {
                 redactor.redact_event(&mut event);
                 frontend.event(&event);

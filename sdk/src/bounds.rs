@@ -3,10 +3,12 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use savant_agent_runtime::{Relocate, Site};
 use savant_common::Mode;
+use savant_common::protocol::{RECORDS, SCRATCHPAD};
 use savant_common::settings::{Grants, PROJECT_FILE, Settings};
-use savant_echo::Policy;
-use savant_sandbox::{Access, Backend, Sandbox};
+use savant_echo::{Policy, Seat};
+use savant_sandbox::{Access, Backend, Container, Sandbox};
 use savant_workspace::{GitLayout, Secrets, Workspace, read_variables};
 
 use crate::trust::Effective;
@@ -15,22 +17,47 @@ use crate::{Error, SavantClient, Task, attest, credentials, settings};
 /// In a project, besides git's hooks and settings.
 const PROTECTED: &[&str] = &[PROJECT_FILE, ".agents/skills"];
 /// In Savant's own folder.
-const OWN_DATA: &[&str] =
-    &["sessions.db", "sessions.db-wal", "sessions.db-shm", "snapshots", "caches", "locks"];
+const OWN_DATA: &[&str] = &[
+    "sessions.db", "sessions.db-wal", "sessions.db-shm", "snapshots", "caches", "locks", "projects",
+];
 
 pub(crate) struct Bounds {
-    pub workspace: Workspace,
-    pub secrets: Arc<Secrets>,
+    pub site: Site,
     pub policy: Policy,
-    pub sandbox: Sandbox,
-    pub grants: Access,
 }
 
 impl SavantClient {
-    pub(crate) fn bounds(
+    pub(crate) fn bounds(&self, task: &Task, effective: &mut Effective) -> Result<Bounds, Error> {
+        self.bounds_hiding(task, effective, &[])
+    }
+
+    /// Sets the same bounds around a worktree. The project's own secrets stay hidden there.
+    pub(crate) fn relocation(&self, task: &Task, effective: &Effective, site: &Site) -> Relocate {
+        let (client, effective, secrets) = (self.clone(), effective.clone(), site.secrets.clone());
+        let (unsandboxed, container) = (task.unsandboxed, task.container.clone());
+        Box::new(move |root| {
+            let mut there = Self { root: root.into(), folder: root.into(), ..client.clone() };
+            // An editable install would otherwise import the project's own files.
+            let own = [root.join("src"), root.into()].map(|path| path.display().to_string());
+            let paths: Vec<_> =
+                own.into_iter().chain(there.environment.remove("PYTHONPATH")).collect();
+            there.environment.insert("PYTHONPATH".into(), paths.join(":"));
+            let task = Task {
+                mode: Some(Mode::Strict),
+                unsandboxed,
+                container: container.clone(),
+                ..Task::default()
+            };
+            let bounds = there.bounds_hiding(&task, &mut effective.clone(), secrets.paths());
+            bounds.map(|bounds| bounds.site).map_err(|error| error.to_string())
+        })
+    }
+
+    fn bounds_hiding(
         &self,
         task: &Task,
-        Effective { settings, grants, notices, .. }: &mut Effective,
+        Effective { settings, grants, notices, mode, container, .. }: &mut Effective,
+        other_secrets: &[PathBuf],
     ) -> Result<Bounds, Error> {
         let mut workspace = Workspace::open(&self.root)?;
         task.folders.iter().try_for_each(|folder| workspace.add(&self.folder.join(folder)))?;
@@ -41,7 +68,8 @@ impl SavantClient {
             self.environment.get("HOME").and_then(|home| Path::new(home).canonicalize().ok());
         let is_too_wide = self.root.parent().is_none()
             || user_home.is_some_and(|home| home.starts_with(&self.root));
-        let mode = task.mode.unwrap_or(if is_too_wide { Mode::Analyze } else { Mode::Hybrid });
+        let mode =
+            task.mode.unwrap_or(if is_too_wide { Mode::Analyze } else { mode.unwrap_or_default() });
         if is_too_wide && task.mode.is_none() {
             notices.push("This folder holds your whole home, so the turn is read-only; pass --mode hybrid to change files here.".into());
         }
@@ -55,6 +83,13 @@ impl SavantClient {
         protected.extend(
             folders.iter().flat_map(|folder| PROTECTED.iter().map(|name| folder.join(name))),
         );
+        let scratchpad = task.scratchpad.then(|| self.open_scratchpad(&workspace)).transpose()?;
+        // No verdict covers these, so nothing may be put there unseen.
+        let records = RECORDS
+            .iter()
+            .filter(|_| self.root.join(PROJECT_FILE).is_file())
+            .map(|name| self.root.join(name));
+        protected.extend(records.filter(|path| Some(path) != scratchpad.as_ref()));
         protected.extend(self.scripts_of(&settings.hooks));
         protected.extend(
             [settings::USER_FILE, credentials::FILE, attest::KEY_FILE]
@@ -75,6 +110,8 @@ impl SavantClient {
             .flat_map(|path| path.canonicalize().into_iter().chain([path.clone()]));
         let policy = Policy {
             mode,
+            seat: Seat::default(),
+            scratchpad: task.scratchpad,
             confirm: task.confirm,
             assume_yes: task.assume_yes,
             unsandboxed: task.unsandboxed,
@@ -84,20 +121,54 @@ impl SavantClient {
                 .map(|path| path.strip_prefix(&self.root).unwrap_or(&path).to_owned())
                 .collect(),
         };
-        let hidden = secrets.clone();
+        let (hidden, other_secrets) = (secrets.clone(), other_secrets.to_vec());
+        let engine = container.as_ref().and_then(|container| container.engine);
+        let named = task
+            .container
+            .clone()
+            .map(|image| savant_common::settings::Container { image, engine });
+        let container = named
+            .as_ref()
+            .or(container.as_ref())
+            .map(|wanted| Container::find(wanted, &self.environment));
         let sandbox = Sandbox::new(savant_sandbox::Config {
             workspace: self.root.clone(),
             folders: folders[1..].iter().cloned().chain(git.data_outside).collect(),
             read_only: mode == Mode::Analyze,
             environment: self.environment.clone(),
-            secret_variables: savant_llm_providers::key_variables(settings),
+            secret_variables: [
+                savant_llm_providers::key_variables(settings),
+                vec![savant_web::SEARCH_KEY.into()],
+            ]
+            .concat(),
             protected,
             own_data,
             salvage: self.home.join("salvage"),
-            hidden: Some(Box::new(move || hidden.paths().to_vec())),
+            hidden: Some(Arc::new(move || [hidden.paths(), &other_secrets].concat())),
+            scratchpad,
+            container: container.transpose().map_err(Error::Container)?,
             backend: if task.unsandboxed { Some(Backend::None) } else { settings.sandbox },
         });
-        Ok(Bounds { workspace, secrets, policy, sandbox, grants: self.access(grants, notices)? })
+        let (grants, environment) = (self.access(grants, notices)?, self.environment.clone());
+        Ok(Bounds {
+            site: Site {
+                workspace: workspace.into(),
+                sandbox: sandbox.into(),
+                secrets,
+                grants,
+                environment,
+            },
+            policy,
+        })
+    }
+
+    fn open_scratchpad(&self, workspace: &Workspace) -> Result<PathBuf, Error> {
+        if !self.root.join(PROJECT_FILE).is_file() {
+            return Err(Error::NotInitialised);
+        }
+        let folder = workspace.absolute(&workspace.plain(SCRATCHPAD)?);
+        std::fs::create_dir_all(&folder).map_err(Error::at(&folder))?;
+        Ok(folder)
     }
 
     pub(crate) fn secrets(

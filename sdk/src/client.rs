@@ -3,7 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use futures_util::future::BoxFuture;
-use savant_agent_runtime::{Conversation, Setup, Standards, Steering};
+use savant_agent_runtime::{Assignment, Commission, Conversation, Setup, Standards, Steering};
+use savant_common::protocol::Inquiry;
 use savant_common::redact::Redactor;
 use savant_common::settings::{EditFormat, Limits, Settings};
 use savant_common::text::count;
@@ -19,6 +20,7 @@ use crate::{CancellationToken, Error, Frontend, places, settings};
 const MAX_PROMPT_BYTES: usize = 8 << 20;
 
 /// Savant, in one project.
+#[derive(Clone)]
 pub struct SavantClient {
     pub(crate) root: PathBuf,
     pub(crate) home: PathBuf,
@@ -38,8 +40,15 @@ pub struct Task {
     /// Whose saved keys to use; by default the settings' profile.
     pub profile: Option<String>,
     pub resume: Option<Resume>,
-    /// By default `Hybrid`, but `Analyze` in the user's home folder or above it.
+    /// By default `Strict` if the conversation was, then the project's, and then `Hybrid`. In the
+    /// user's home folder or above it, by default `Analyze`.
     pub mode: Option<Mode>,
+    /// Start the whole loop at once, without asking the Orchestrator. `Scaffold` always does.
+    pub commission: Option<Commission>,
+    /// Open `dev/scratchpad/` to writes, whatever the mode.
+    pub scratchpad: bool,
+    /// An image to run the checks in, in place of the project's setting.
+    pub container: Option<String>,
     /// Ask before every change.
     pub confirm: bool,
     /// Approve whatever stays inside the sandbox and can be undone.
@@ -102,7 +111,20 @@ impl SavantClient {
 
     /// Runs a task to its verdict. The last event that `frontend` gets is the same outcome.
     pub async fn run(&self, mut task: Task, frontend: &mut dyn Frontend) -> Outcome {
-        match self.prepare(&task).await {
+        // A new project starts where the operator is, even within another.
+        let own = (task.mode == Some(Mode::Scaffold))
+            .then(|| Self { root: self.folder.clone(), ..self.clone() });
+        let assignment = task.commission.take().map(Assignment::Change).unwrap_or_default();
+        own.as_ref().unwrap_or(self).assign(task, assignment, frontend).await
+    }
+
+    pub(crate) async fn assign(
+        &self,
+        mut task: Task,
+        assignment: Assignment,
+        frontend: &mut dyn Frontend,
+    ) -> Outcome {
+        match self.prepare(&task, assignment).await {
             Ok(setup) => {
                 if let Some(below) =
                     self.folder.strip_prefix(&self.root).ok().filter(|below| *below != "")
@@ -134,7 +156,7 @@ impl SavantClient {
         settings::set(&self.home, key, value)
     }
 
-    async fn prepare(&self, task: &Task) -> Result<Setup, Error> {
+    async fn prepare(&self, task: &Task, mut assignment: Assignment) -> Result<Setup, Error> {
         if task.prompt.text.trim().is_empty() {
             return Err(Error::EmptyPrompt);
         }
@@ -147,9 +169,21 @@ impl SavantClient {
         let last_model = conversation.last_turn.clone().map(|(_, model)| model);
         let (mut models, keys) = self.models(task, last_model, &effective.settings).await?;
         models[0].edit_format = task.edit_format.unwrap_or(models[0].edit_format);
+        let roster = self.roster(&mut effective.notices);
+        let role_models = crate::roles::models(&roster, &effective.settings, &keys)?;
+        if conversation.mode == Mode::Strict {
+            effective.mode = Some(Mode::Strict);
+        }
         let bounds = self.bounds(task, &mut effective)?;
+        match (bounds.policy.mode, &assignment) {
+            (Mode::Scaffold, Assignment::Converse) => {
+                assignment = Assignment::Change(Commission::default())
+            }
+            (Mode::Analyze, Assignment::Change(_)) => return Err(Error::ReadOnly),
+            _ => {}
+        }
         let mut redactor = Redactor::default();
-        redactor.learn_variables(keys.iter().chain(&bounds.grants.variables));
+        redactor.learn_variables(keys.iter().chain(&bounds.site.grants.variables));
         savant_llm_providers::key_variables(&effective.settings)
             .iter()
             .filter_map(|name| keys.get(name))
@@ -163,14 +197,15 @@ impl SavantClient {
             conversation,
             log,
             client: Client::new(models, effective.settings.limits.retries),
-            workspace: bounds.workspace.into(),
-            sandbox: bounds.sandbox.into(),
-            secrets: bounds.secrets,
+            assignment,
+            roster,
+            models: role_models,
+            web: savant_web::Web::new(effective.settings.web.clone(), self.environment.clone()),
+            relocate: self.relocation(task, &effective, &bounds.site),
+            site: bounds.site,
             policy: bounds.policy,
-            grants: bounds.grants,
             redactor,
             home: self.home.clone(),
-            environment: self.environment.clone(),
             standards: Standards { targets: task.must_pass.clone(), ..effective.standards },
             hooks: effective.settings.hooks,
             limits: task.budget.over(effective.settings.limits),
@@ -229,7 +264,12 @@ impl SavantClient {
             .or(settings.model.clone());
         let is_wanted = |provider: &str| {
             chosen.as_ref().is_none_or(|model| {
-                settings.fallback.iter().chain([model]).any(|id| id.provider == provider)
+                settings
+                    .fallback
+                    .iter()
+                    .chain(settings.roles.values())
+                    .chain([model])
+                    .any(|id| id.provider == provider)
             })
         };
         let keys = self.with_saved_keys(task.profile.as_deref(), settings, is_wanted)?;
@@ -258,6 +298,10 @@ struct Remembering<'a> {
 impl Frontend for Remembering<'_> {
     fn event(&mut self, event: &Event) {
         self.frontend.event(event);
+    }
+
+    fn interview<'a>(&'a mut self, inquiry: &'a Inquiry) -> BoxFuture<'a, Option<String>> {
+        self.frontend.interview(inquiry)
     }
 
     fn ask<'a>(&'a mut self, question: &'a Question) -> BoxFuture<'a, Answer> {

@@ -54,10 +54,11 @@ impl SavantClient {
                     .collect(),
             ),
             ("model", self.examine_models(task, &effective.settings).await),
-            ("sandbox", vec![examine_sandbox(&bounds.sandbox)]),
+            ("sandbox", vec![examine_sandbox(&bounds.site.sandbox)]),
             (
                 "checks",
-                self.examine_checks(effective.standards.commands.as_ref(), &bounds.sandbox).await,
+                self.examine_checks(effective.standards.commands.as_ref(), &bounds.site.sandbox)
+                    .await,
             ),
         ];
         let found = topics.into_iter().flat_map(|(topic, found)| {

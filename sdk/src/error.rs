@@ -56,6 +56,18 @@ pub enum Error {
     PushLine(String),
     #[error("the receipt cannot be trusted: {0}")]
     Receipt(String),
+    #[error("this turn is read-only, so it cannot start the loop; pass --mode strict")]
+    ReadOnly,
+    #[error("this project has no protocol.config.yaml; run `savant init` first")]
+    NotInitialised,
+    #[error("{0}")]
+    Container(String),
+    #[error("a FID needs a title")]
+    NoTitle,
+    #[error("the plan of {0}, as it now reads, is not approved; see `savant fid approve`")]
+    NotApproved(savant_common::protocol::FidId),
+    #[error(transparent)]
+    Record(#[from] savant_agent_runtime::RecordError),
     #[error(transparent)]
     Audit(#[from] savant_audit::AuditError),
     #[error(transparent)]

@@ -7,6 +7,7 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::Path;
 
+use savant_common::Mode;
 use savant_common::settings::{PROJECT_FILE, ProjectSettings, Settings};
 use savant_common::text::decode;
 use savant_workspace::read_regular;
@@ -33,6 +34,18 @@ pub(crate) fn project(root: &Path) -> Result<(ProjectSettings, String), Error> {
         malformed(&path, error.location().map(|at| at.line()), error.to_string())
     })?;
     let settings = parsed.unwrap_or_default();
+    if let Some(error) =
+        settings.review.sensitive.iter().find_map(|glob| globset::Glob::new(glob).err())
+    {
+        return Err(malformed(&path, None, format!("review.sensitive: {error}")));
+    }
+    if settings.mode == Some(Mode::Scaffold) {
+        return Err(malformed(
+            &path,
+            None,
+            "mode: `scaffold` is for one run; use `savant scaffold`".into(),
+        ));
+    }
     check_version(settings.version, &path).map(|()| (settings, text))
 }
 

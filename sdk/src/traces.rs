@@ -1,15 +1,13 @@
 //! Reads conversations back: the list of them, their events, and what they cost.
 
 use savant_agent_runtime::live_events;
+use savant_agents::ORCHESTRATOR;
 use savant_common::redact::Redactor;
 use savant_common::{Event, ModelId, SessionId, SessionSummary, Usage};
 use savant_store::{Store, Topic};
 
 use crate::undo::check_turn;
 use crate::{Error, Resume, SavantClient};
-
-/// The role of a request that names none.
-pub(crate) const MAIN_ROLE: &str = "orchestrator";
 
 /// One request to a model.
 #[derive(Debug, Clone, PartialEq)]
@@ -63,10 +61,12 @@ impl SavantClient {
             Topic::Spending,
             (!everywhere).then_some(&self.root),
             |_, at_ms, event| {
+                let (asker, event) = match event {
+                    Event::Agent { role, event, .. } => (role, *event),
+                    event => (ORCHESTRATOR.into(), event),
+                };
                 let (role, model, usage, cost_usd) = match event {
-                    Event::Reply(reply) => {
-                        (MAIN_ROLE.into(), reply.model, reply.usage, reply.cost_usd)
-                    }
+                    Event::Reply(reply) => (asker, reply.model, reply.usage, reply.cost_usd),
                     Event::SideRequest { role, model, usage, cost_usd } => {
                         (role, model, usage, cost_usd)
                     }

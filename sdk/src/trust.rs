@@ -4,7 +4,10 @@
 use std::path::PathBuf;
 
 use savant_agent_runtime::Standards;
-use savant_common::settings::{Grants, Hook, HookAction, PROJECT_FILE, ProjectSettings, Settings};
+use savant_common::Mode;
+use savant_common::settings::{
+    Container, Grants, Hook, HookAction, PROJECT_FILE, ProjectSettings, Settings,
+};
 use savant_echo::Script;
 use savant_workspace::{content_hash, read_regular};
 
@@ -34,7 +37,10 @@ pub struct TrustRequest {
 }
 
 /// The user's settings, with as much of the project's as counts.
+#[derive(Clone)]
 pub(crate) struct Effective {
+    pub mode: Option<Mode>,
+    pub container: Option<Container>,
     pub settings: Settings,
     pub standards: Standards,
     pub grants: Grants,
@@ -61,8 +67,9 @@ impl SavantClient {
             (settings::user(&self.home)?, settings::project(&self.root)?);
         let (request, mut notices) = (self.examine(&project, &text, &settings), Vec::new());
         if !request.is_trusted && !request.powers.is_empty() {
-            notices.push(format!("The hooks, grants, providers, servers and allow rules in {PROJECT_FILE} are off until you run `savant trust`."));
+            notices.push(format!("The hooks, grants, container, providers, servers and allow rules in {PROJECT_FILE} are off until you run `savant trust`."));
             project.permissions.allow.clear();
+            project.container = None;
             (project.hooks, project.grants, project.providers, project.mcp_servers) =
                 Default::default();
         }
@@ -79,14 +86,22 @@ impl SavantClient {
             commands: project.commands,
             test_reports: project.test_reports,
             quality: project.quality,
-            targets: Vec::new(),
+            review: project.review,
             accepted: settings
                 .projects
                 .get(&self.root)
                 .map(|decisions| decisions.accepted.clone())
                 .unwrap_or_default(),
+            ..Standards::default()
         };
-        Ok(Effective { settings, standards, grants: project.grants, notices })
+        Ok(Effective {
+            mode: project.mode,
+            container: project.container,
+            settings,
+            standards,
+            grants: project.grants,
+            notices,
+        })
     }
 
     fn examine(&self, project: &ProjectSettings, text: &str, user: &Settings) -> TrustRequest {
@@ -116,6 +131,12 @@ impl SavantClient {
             ));
         }
         powers.extend(permissions.allow.iter().map(|rule| format!("allow without asking: {rule}")));
+        powers.extend(
+            project
+                .container
+                .iter()
+                .map(|container| format!("run the checks in a container of {}", container.image)),
+        );
         powers.extend(grants.network.then(|| "let the checks use the network".to_owned()));
         powers.extend(
             grants

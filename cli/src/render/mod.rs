@@ -4,6 +4,7 @@
 
 pub mod ci;
 mod outcome;
+mod roles;
 mod transcript;
 
 use std::io::{self, Write};
@@ -12,6 +13,7 @@ use anstyle::{AnsiColor, Style};
 use savant_common::Verdict;
 
 pub use outcome::{audit, cost, diff, finding, tokens};
+pub use roles::plan;
 pub use transcript::{Transcript, remark};
 
 pub const BOLD: Style = Style::new().bold();

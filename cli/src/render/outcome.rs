@@ -16,13 +16,17 @@ const MAX_FILES: usize = 100;
 const MAX_FINDINGS: usize = 30;
 const FAILURE_BYTES: usize = 1_500;
 
-pub fn render(outcome: &Outcome, elapsed_ms: u64) -> String {
+pub fn render(outcome: &Outcome, elapsed_ms: u64, shows_diff: bool) -> String {
     let Some(session) = &outcome.session else { return String::new() };
-    let facts = [
-        format!("{} · {}", spending(&outcome.spending), seconds(elapsed_ms)),
-        format!("to go on: savant run --resume {session} \"…\""),
-    ];
-    diff(&outcome.changes, false)
+    let next = match outcome.fid.filter(|_| outcome.verdict != Verdict::Verified) {
+        Some(fid) if outcome.changes.is_empty() => {
+            format!("to go on: savant fid approve {fid}, and savant run --fid {fid}")
+        }
+        Some(fid) => format!("to go on: savant run --fid {fid}, or savant fid close {fid}"),
+        None => format!("to go on: savant run --resume {session} \"…\""),
+    };
+    let facts = [format!("{} · {}", spending(&outcome.spending), seconds(elapsed_ms)), next];
+    diff(if shows_diff { &outcome.changes } else { &[] }, false)
         + "\n"
         + &judgement(outcome, extent(outcome).into_iter().chain(facts))
 }

@@ -5,6 +5,7 @@ use std::io::{self, IsTerminal};
 use savant_common::text::{clip, headline};
 use savant_common::{Answer, Event, Mode};
 
+use super::roles::{self, Labels};
 use super::{ACCENT, BAD, BOLD, DIM, WARN, harmless, outcome, paint, print, seconds};
 
 /// Short enough not to wrap, so that it can be erased.
@@ -27,6 +28,8 @@ pub struct Transcript {
     /// The cursor is after the model's words, or after a status that the next output replaces.
     is_mid_line: bool,
     has_status: bool,
+    labels: Labels,
+    pub shows_diff: bool,
 }
 
 impl Transcript {
@@ -40,6 +43,8 @@ impl Transcript {
             held: String::new(),
             is_mid_line: false,
             has_status: false,
+            labels: Labels::default(),
+            shows_diff: true,
         }
     }
 
@@ -65,8 +70,12 @@ impl Transcript {
     fn show_at(&mut self, at_ms: i64, event: &Event) {
         match event {
             Event::TurnStarted { turn, model, workspace, mode, .. } => {
-                self.started_ms = at_ms;
-                let mode = if *mode == Mode::Analyze { " · read-only" } else { "" };
+                (self.started_ms, self.labels) = (at_ms, Labels::default());
+                let mode = match mode {
+                    Mode::Hybrid => String::new(),
+                    Mode::Analyze => " · read-only".into(),
+                    mode => format!(" · {mode}"),
+                };
                 self.line(&paint(
                     DIM,
                     &format!("turn {turn} · {model} in {}{mode}", workspace.display()),
@@ -78,36 +87,67 @@ impl Transcript {
             Event::TextDelta { text } => self.words(text),
             Event::Reply(_) => self.end_words(),
             Event::ToolStarted { tool, subject, .. } => self.status(&format!("{tool} {subject}")),
-            Event::ToolFinished { tool, subject, summary, result } => {
-                let (mark, style) = if result.is_error {
-                    (paint(BAD, "✗"), BAD)
-                } else {
-                    (paint(ACCENT, "•"), DIM)
-                };
-                let line = format!("{mark} {}", paint(ACCENT, &headline(tool, 40)));
-                let line = if subject.is_empty() {
-                    line
-                } else {
-                    format!("{line} {}", harmless(&clip(subject, 100)))
-                };
-                self.line(&if summary.is_empty() {
-                    line
-                } else {
-                    format!("{line}  {}", paint(style, summary))
-                });
+            Event::ToolFinished { .. } => {
+                step(event).into_iter().for_each(|line| self.line(&line));
                 self.status("waiting for the model");
+            }
+            Event::Phase { fid: Some(fid), stage } => self.line(&self.labels.phase(*fid, *stage)),
+            Event::Fid { id, title, status } => {
+                self.labels.meet(*id);
+                self.line(&paint(DIM, &format!("{id} {status}: {}", headline(title, 100))));
+            }
+            Event::Plan { fid, path, text } => self.line(roles::plan(*fid, path, text).trim_end()),
+            Event::AgentStarted { agent, role, fid, .. } => {
+                self.labels.assign(*agent, *fid);
+                self.status(&self.labels.agent(*agent, role));
+            }
+            Event::Agent { agent, role, event } => {
+                self.show_agent(&self.labels.agent(*agent, role), event)
+            }
+            Event::AgentFinished { agent, role, ending, summary, changed } => {
+                self.line(&roles::finished(
+                    &self.labels.agent(*agent, role),
+                    *ending,
+                    summary,
+                    changed,
+                ));
             }
             Event::CheckStarted { command, .. } => self.status(&format!("checking: {command}")),
             Event::ExperimentStarted { variant } => self.status(&format!("trying: {variant}")),
             Event::CheckFinished(evidence) => self.line(&outcome::check_line(evidence)),
             Event::Result(result) => {
                 self.end_words();
-                let text = outcome::render(result, (at_ms - self.started_ms).max(0) as u64);
+                let text = outcome::render(
+                    result,
+                    (at_ms - self.started_ms).max(0) as u64,
+                    self.shows_diff,
+                );
                 print(&(self.clear_status().to_owned() + &text));
             }
             event => remark(event)
                 .into_iter()
                 .for_each(|text| self.line(&paint(WARN, &format!("! {text}")))),
+        }
+    }
+
+    /// A role's words are left out, since its report is what counts.
+    fn show_agent(&mut self, label: &str, event: &Event) {
+        let line = match event {
+            Event::ToolStarted { tool, subject, .. } => {
+                return self.status(&format!("{label}: {tool} {subject}"));
+            }
+            Event::CheckStarted { command, .. } => {
+                return self.status(&format!("checking: {command}"));
+            }
+            Event::ToolFinished { tool, result, .. } if tool == "report" && !result.is_error => {
+                None
+            }
+            Event::CheckFinished(evidence) => Some(outcome::check_line(evidence)),
+            event => step(event).or(remark(event).map(|text| paint(WARN, &format!("! {text}")))),
+        };
+        if let Some(line) = line {
+            self.line(&format!("  {} {line}", paint(DIM, label)));
+            self.status(label);
         }
     }
 
@@ -160,6 +200,16 @@ impl Transcript {
     pub fn clear_status(&mut self) -> &'static str {
         if std::mem::take(&mut self.has_status) { ERASE_LINE } else { "" }
     }
+}
+
+fn step(event: &Event) -> Option<String> {
+    let Event::ToolFinished { tool, subject, summary, result } = event else { return None };
+    let (mark, style) =
+        if result.is_error { (paint(BAD, "✗"), BAD) } else { (paint(ACCENT, "•"), DIM) };
+    let mut line = format!("{mark} {}", paint(ACCENT, &headline(tool, 40)));
+    line.extend((!subject.is_empty()).then(|| format!(" {}", harmless(&clip(subject, 100)))));
+    line.extend((!summary.is_empty()).then(|| format!("  {}", paint(style, summary))));
+    Some(line)
 }
 
 /// One line for an event that is neither the model's words nor a step.

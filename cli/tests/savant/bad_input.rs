@@ -60,7 +60,7 @@ fn malformed_settings_name_the_file_the_line_and_the_field() {
     let project = Project::new(&[("protocol.config.yaml", "commands:\n  lint: x\n  test: [a]\n")]);
     assert_snapshot!(error(&project, &["go"], []), @"/project/protocol.config.yaml:3: commands.test: invalid type: sequence, expected a string at line 3 column 9");
     project.write("protocol.config.yaml", "commands:\n  tests: x\n");
-    assert_snapshot!(error(&project, &["go"], []), @"/project/protocol.config.yaml:2: commands: unknown field `tests`, expected one of `build`, `type_check`, `lint`, `test` at line 2 column 3");
+    assert_snapshot!(error(&project, &["go"], []), @"/project/protocol.config.yaml:2: commands: unknown field `tests`, expected one of `setup`, `build`, `type_check`, `lint`, `test` at line 2 column 3");
     project.settings("[limits]\n\nsteps = 'many'\n");
     assert_snapshot!(error(&project, &["go"], []), @r#"/home/settings.toml:3: limits.steps: invalid type: string "many", expected u32"#);
 }

@@ -24,13 +24,13 @@ fn each_event_reaches_its_hooks_as_json() {
         .replace(project.root.to_str().unwrap(), "ROOT");
     assert!(log.lines().all(|line| serde_json::from_str::<Value>(line).is_ok()));
     assert_snapshot!(log, @r#"
-    {"source":"startup","hook_event_name":"SessionStart","session_id":"ID","cwd":"ROOT"}
-    {"prompt":"do it","hook_event_name":"UserPromptSubmit","session_id":"ID","cwd":"ROOT"}
-    {"tool_name":"str_replace","tool_input":{"path":"a","old":"1","new":"2"},"tool_response":null,"hook_event_name":"PreToolUse","session_id":"ID","cwd":"ROOT"}
-    {"tool_name":"str_replace","tool_input":{"path":"a","old":"1","new":"2"},"tool_response":"Edited a from line 1 (+1 -1).","hook_event_name":"PostToolUse","session_id":"ID","cwd":"ROOT"}
-    {"tool_name":"str_replace","tool_input":{"path":"a","old":"1","new":"2"},"tool_response":null,"hook_event_name":"PreToolUse","session_id":"ID","cwd":"ROOT"}
-    {"tool_name":"str_replace","tool_input":{"path":"a","old":"1","new":"2"},"tool_response":"a: the text to replace is not in the file. Read the file, and copy the text exactly.\nNothing was written.","hook_event_name":"PostToolUseFailure","session_id":"ID","cwd":"ROOT"}
-    {"verdict":"needs_review","hook_event_name":"SessionEnd","session_id":"ID","cwd":"ROOT"}
+    {"source":"startup","hook_event_name":"SessionStart","session_id":"ID","agent_type":"orchestrator","cwd":"ROOT"}
+    {"prompt":"do it","hook_event_name":"UserPromptSubmit","session_id":"ID","agent_type":"orchestrator","cwd":"ROOT"}
+    {"tool_name":"str_replace","tool_input":{"path":"a","old":"1","new":"2"},"tool_response":null,"hook_event_name":"PreToolUse","session_id":"ID","agent_type":"orchestrator","cwd":"ROOT"}
+    {"tool_name":"str_replace","tool_input":{"path":"a","old":"1","new":"2"},"tool_response":"Edited a from line 1 (+1 -1).","hook_event_name":"PostToolUse","session_id":"ID","agent_type":"orchestrator","cwd":"ROOT"}
+    {"tool_name":"str_replace","tool_input":{"path":"a","old":"1","new":"2"},"tool_response":null,"hook_event_name":"PreToolUse","session_id":"ID","agent_type":"orchestrator","cwd":"ROOT"}
+    {"tool_name":"str_replace","tool_input":{"path":"a","old":"1","new":"2"},"tool_response":"a: the text to replace is not in the file. Read the file, and copy the text exactly.\nNothing was written.","hook_event_name":"PostToolUseFailure","session_id":"ID","agent_type":"orchestrator","cwd":"ROOT"}
+    {"verdict":"needs_review","hook_event_name":"SessionEnd","session_id":"ID","agent_type":"orchestrator","cwd":"ROOT"}
     "#);
 }
 

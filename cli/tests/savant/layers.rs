@@ -13,9 +13,10 @@ const LAYERS: &[&[&str]] = &[
     &["savant-tools"],
     &["savant-audit"],
     &["savant-knowledge-graph"],
+    &["savant-agents"],
     &["savant-echo"],
     &[
-        "savant-code-map", "savant-llm-providers", "savant-sandbox", "savant-store",
+        "savant-code-map", "savant-llm-providers", "savant-sandbox", "savant-store", "savant-web",
         "savant-workspace",
     ],
     &["savant-common"],
@@ -33,6 +34,7 @@ fn may_use(user: &str, used: &str) -> bool {
         _ if used == FOR_TESTS_ONLY => false,
         _ if layer(user) == 0 => ["savant-sdk", "savant-common"].contains(&used),
         "savant-echo" => used == "savant-common",
+        "savant-agents" => ["savant-echo", "savant-common"].contains(&used),
         "savant-audit" | "savant-tools" if used == "savant-llm-providers" => false,
         _ => layer(user) < layer(used),
     }

@@ -1,7 +1,7 @@
 //! Puts an effect to the gate, and to the operator if need be.
 
 use savant_common::text::headline;
-use savant_common::{Answer, Event, Mode, Question, Scope};
+use savant_common::{Answer, Event, Question, Scope};
 use savant_echo::{Decision, Effect};
 
 use crate::Halt;
@@ -11,31 +11,27 @@ impl Turn<'_> {
     /// Why `effect` may not go ahead, in words for the model. `None` allows it.
     pub(crate) async fn refusal(&mut self, effect: &mut Effect) -> Result<Option<String>, Halt> {
         if let Effect::Run(run) = effect
-            && self.policy.mode != Mode::Analyze
+            && self.policy.may_write()
             && !run.is_check
         {
-            run.losses = self.changes.begin(&mut self.recorder, &self.cancel).await?.losses(run);
+            run.losses = self.watch().await?.losses(run);
         }
+        self.adopt_answers();
         let question = match self.policy.decide(effect) {
             Decision::Allow => return Ok(None),
             Decision::Refuse(reason) => return Ok(Some(reason)),
             Decision::Ask(question) => question,
         };
-        self.recorder.save()?;
-        let answer = self
-            .cancel
-            .run_until_cancelled(self.recorder.frontend.ask(&question))
-            .await
-            .ok_or(Halt::Interrupted)?;
-        self.recorder.record(Event::Asked { question: question.clone(), answer });
+        let answer = self.put(&question).await?;
         let wanted = question.grants.join("; ");
         Ok(match answer {
             Answer::No => Some(format!(
                 "The user said no to this: {wanted}. Do not try another way to the same end."
             )),
             Answer::Absent => {
-                self.missing.retain(|earlier| *earlier != question);
-                self.missing.push(question);
+                let missing = &mut self.team.tally().missing;
+                missing.retain(|earlier| *earlier != question);
+                missing.push(question);
                 Some(format!(
                     "This needs approval, and nobody is there to give it: {wanted}. Go on without it if you can, or give up."
                 ))
@@ -46,11 +42,32 @@ impl Turn<'_> {
                     .rules
                     .into_iter()
                     .filter(|rule| answer != Answer::Once || rule.scope == Scope::Expose);
-                self.policy.approved.extend(lasting);
-                self.share_loopback();
+                self.team.tally().approved.extend(lasting);
+                self.adopt_answers();
                 None
             }
         })
+    }
+
+    pub(crate) async fn put(&mut self, question: &Question) -> Result<Answer, Halt> {
+        self.recorder.save()?;
+        let answer = self
+            .cancel
+            .run_until_cancelled(self.recorder.ask(question))
+            .await
+            .ok_or(Halt::Interrupted)?;
+        self.recorder.record(Event::Asked { question: question.clone(), answer });
+        Ok(answer)
+    }
+
+    /// What the operator allowed one role holds for all.
+    fn adopt_answers(&mut self) {
+        for rule in &self.team.tally().approved {
+            self.policy
+                .approved
+                .extend((!self.policy.approved.contains(rule)).then(|| rule.clone()));
+        }
+        self.share_loopback();
     }
 
     /// Gives every command loopback, if the operator has allowed that.
@@ -62,7 +79,8 @@ impl Turn<'_> {
 
     /// For the operator: each approval that was missing, and the flags that would give it.
     pub(crate) fn missing_approvals(&self) -> String {
-        let lines = self.missing.iter().rev().take(5).map(|Question { subject, grants, rules }| {
+        let missing = &self.team.tally().missing;
+        let lines = missing.iter().rev().take(5).map(|Question { subject, grants, rules }| {
             let flags: Vec<_> = rules
                 .iter()
                 .map(|rule| format!("--allow '{}'", rule.to_string().replace('\'', r"'\''")))

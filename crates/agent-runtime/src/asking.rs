@@ -18,27 +18,28 @@ impl Turn<'_> {
     /// The model's next reply. A history that is too long is compacted first, and an item in it
     /// that the provider rejects is left out.
     pub(crate) async fn ask(&mut self) -> Result<Reply, Halt> {
-        let mut withheld = 0;
+        let (mut withheld, team) = (0, self.team.clone());
+        let _slot =
+            self.cancel.run_until_cancelled(team.slots.acquire()).await.ok_or(Halt::Interrupted)?;
+        team.take_step()?;
         self.make_room().await?;
         loop {
-            for text in self.steering.take() {
-                if let Some(objection) = self.submit(text.into(), String::new()).await {
-                    self.recorder.notice(format!("Your message was not sent, because {objection}"));
-                }
-            }
+            self.hear_steering().await;
             self.check_budgets()?;
             self.recorder.save()?;
-            let span = tracing::info_span!("request", model = %self.client.model().id);
-            let Recorder { conversation, frontend, log, .. } = &mut self.recorder;
+            let span = tracing::info_span!("request", model = %self.client.model().id, role = self.role.name);
+            let recorder @ Recorder { conversation, session, agent, .. } = &self.recorder;
             let (system, tools) =
                 conversation.preamble.as_ref().map_or(("", &[][..]), |p| (&p.system, &p.tools));
             let (messages, generation) = (&conversation.messages, conversation.generation);
-            let request = Request { system, tools, messages, generation, cache_key: &log.id().0 };
+            let key =
+                agent.as_ref().map_or(session.0.clone(), |(_, role)| format!("{session}-{role}"));
+            let request = Request { system, tools, messages, generation, cache_key: &key };
             let mut news = Vec::new();
             let mut report = |progress: Progress| {
                 let event = event_for(progress);
-                frontend.event(&event);
-                news.extend(event.is_stored().then_some(event));
+                news.extend(event.is_stored().then(|| event.clone()));
+                recorder.show(event);
             };
             let result = self
                 .cancel
@@ -47,7 +48,7 @@ impl Turn<'_> {
             news.into_iter().for_each(|event| self.recorder.keep(event));
             match result.ok_or(Halt::Interrupted)? {
                 Ok(reply) => {
-                    self.spending.add(reply.usage, reply.cost_usd);
+                    team.tally().spending.add(reply.usage, reply.cost_usd);
                     return Ok(reply);
                 }
                 Err(error) if error.kind == ErrorKind::ContextOverflow => {
@@ -72,21 +73,37 @@ impl Turn<'_> {
         }
     }
 
+    /// The Orchestrator takes the operator's words. Other roles overhear them meanwhile.
+    async fn hear_steering(&mut self) {
+        let texts = match self.recorder.agent {
+            None => self.team.steering.take(),
+            Some(_) if self.policy.seat.rights.read => self.team.steering.since(self.duty.heard),
+            Some(_) => Vec::new(),
+        };
+        self.duty.heard += texts.len();
+        for text in texts {
+            if let Some(objection) = self.submit(text.into(), String::new()).await {
+                self.recorder.notice(format!("Your message was not sent, because {objection}"));
+            }
+        }
+    }
+
     /// No request starts once a budget is spent.
     pub(crate) fn check_budgets(&self) -> Result<(), Halt> {
-        let Spending { usage, cost_usd, .. } = self.spending;
+        let Spending { usage, cost_usd, .. } = self.team.tally().spending;
         if let Some(most) = self
+            .team
             .limits
             .tokens
             .filter(|most| usage.input_tokens.saturating_add(usage.output_tokens) >= *most)
         {
             return Err(Halt::over_budget(format!("{most} tokens"), "tokens"));
         }
-        match (self.limits.cost_usd, cost_usd) {
+        match (self.team.limits.cost_usd, cost_usd) {
             (Some(most), Some(spent)) if spent >= most => {
                 Err(Halt::over_budget(format!("${most}"), "cost_usd"))
             }
-            (Some(_), None) => Err(Halt::Stopped(format!(
+            (Some(_), None) => Err(Halt::OverBudget(format!(
                 "The cost budget cannot be kept, because the price of {} is unknown; set its `price` in the settings.",
                 self.client.model().id
             ))),

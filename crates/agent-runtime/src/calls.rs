@@ -7,7 +7,7 @@ use savant_common::settings::HookEvent;
 use savant_common::text::headline;
 use savant_common::{Event, Mode, ToolCall, ToolResult};
 use savant_echo::{Effect, Place};
-use savant_tools::{Action, Output};
+use savant_tools::{Action, Order, Output};
 use savant_workspace::{Location, content_hash};
 use tracing::Instrument;
 
@@ -27,14 +27,17 @@ impl Turn<'_> {
             if self.cancel.is_cancelled() {
                 return Err(Halt::Interrupted);
             }
-            if batch.gave_up.is_some() {
+            if batch.ending.is_some() {
                 self.decline(rest, NOT_RUN);
                 break;
             }
             // A call is planned only when those before it are done, since they can move its paths.
             let mut group = vec![self.tools.plan(call)];
             let is_read = |plan: &Result<Action, String>| {
-                matches!(plan, Ok(Action { effect: Effect::Read(_), .. }))
+                matches!(
+                    plan,
+                    Ok(Action { effect: Effect::Read(_) | Effect::Delegate | Effect::Web(_), .. })
+                )
             };
             if is_read(&group[0]) {
                 group.extend(
@@ -84,9 +87,9 @@ impl Turn<'_> {
             };
             running.push(work.instrument(tracing::info_span!("tool", name = call.name)));
         }
-        for ((call, subject, effect), mut output) in
-            described.into_iter().zip(join_all(running).await)
-        {
+        let mut outputs = join_all(running).await;
+        self.delegate(&mut outputs).await;
+        for ((call, subject, effect), mut output) in described.into_iter().zip(outputs) {
             let fingerprint = BuildHasherDefault::<DefaultHasher>::default()
                 .hash_one((&call.name, &call.arguments, &output.text));
             if output.is_error {
@@ -96,7 +99,13 @@ impl Turn<'_> {
                 batch.successes.push(fingerprint);
             }
             batch.wrote |= !output.is_error && matches!(effect, Some(Effect::Write(_)));
-            batch.gave_up = output.gave_up.take();
+            match output.order.take() {
+                Some(Order::MustPass(tests)) => {
+                    self.standards.targets.extend(tests);
+                    self.audited = None;
+                }
+                order => batch.ending = order,
+            }
             if let Some(effect) = &effect {
                 self.changes.watch().map(|watch| watch.follow(effect)).transpose()?;
                 self.follow_up(effect, &mut output);
@@ -137,7 +146,11 @@ impl Turn<'_> {
         let names = places.iter().filter_map(|place| {
             if let Place::Workspace(path) = place { path.to_str() } else { None }
         });
-        let writes = names.map(|name| (name.to_owned(), self.hash_of(name))).collect();
+        let writes: Vec<_> = names.map(|name| (name.to_owned(), self.hash_of(name))).collect();
+        // The operator is asked about a file outside the plan only once.
+        if let Some(licence) = &mut self.policy.seat.licence {
+            licence.files.extend(writes.iter().map(|(name, _)| name.into()));
+        }
         self.recorder.record(Event::ToolStarted {
             call_id: call.id.clone(),
             tool: call.name.clone(),
@@ -152,11 +165,16 @@ impl Turn<'_> {
 
     /// Sees that whatever `effect` changes can be undone.
     pub(crate) async fn prepare(&mut self, effect: &Effect) -> Result<(), Halt> {
-        if !matches!(effect, Effect::Write(_) | Effect::Run(_)) || self.policy.mode == Mode::Analyze
-        {
-            return Ok(());
-        }
         let (context, secrets) = (self.tools.context(), self.changes.secrets.clone());
+        match effect {
+            Effect::Run(run) if run.is_check && self.policy.mode != Mode::Analyze => {}
+            Effect::Write(_) | Effect::Run(_) if self.policy.may_write() => {}
+            Effect::Run(_) => {
+                context.sandbox.hide(secrets.newcomers().into_iter());
+                return Ok(());
+            }
+            _ => return Ok(()),
+        }
         let watch = self.changes.begin(&mut self.recorder, &self.cancel).await?;
         if let Effect::Write(places) = effect {
             let paths = places.iter().filter_map(|place| {
@@ -169,7 +187,7 @@ impl Turn<'_> {
             paths.filter(|path| !path.exists()).for_each(|path| secrets.release(&path));
         } else {
             // The user may have saved a `.env` since the turn began.
-            context
+            self.site
                 .sandbox
                 .hide(secrets.newcomers().into_iter().filter(|path| watch.shifts.is_foreign(path)));
         }
@@ -233,7 +251,7 @@ impl Turn<'_> {
                     }
                 }
             }
-            Effect::None => {}
+            _ => {}
         }
     }
 
@@ -242,7 +260,7 @@ impl Turn<'_> {
         calls.iter().for_each(|call| self.finish_call(call, String::new(), Output::error(reason)));
     }
 
-    fn finish_call(&mut self, call: &ToolCall, subject: String, output: Output) {
+    pub(crate) fn finish_call(&mut self, call: &ToolCall, subject: String, output: Output) {
         let Output { text, images, is_error, summary, .. } = output;
         let result = ToolResult { call_id: call.id.clone(), text, is_error, images };
         self.recorder.record(Event::ToolFinished {

@@ -17,6 +17,7 @@ use tokio_util::sync::CancellationToken;
 use crate::Halt;
 use crate::ownership::{Shifts, Watched};
 use crate::recorder::Recorder;
+use crate::turn::Turn;
 
 type Taken = Result<Vec<(Snapshots, Snapshot)>, SnapshotError>;
 
@@ -118,6 +119,12 @@ impl Changes {
         };
         (0..watch.folders.len()).for_each(|index| recorder.record(watch.checkpoint(index, false)));
         Ok(self.watch.insert(watch))
+    }
+}
+
+impl Turn<'_> {
+    pub(crate) async fn watch(&mut self) -> Result<&mut Watch, Halt> {
+        self.changes.begin(&mut self.recorder, &self.cancel).await
     }
 }
 

@@ -4,19 +4,18 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use savant_audit::{Bench, Check, Observed, Plan, Subject, Trial};
-use savant_common::settings::{Commands, Limits, Quality};
+use savant_common::settings::{Commands, Limits, Quality, Review};
 use savant_common::{
-    ChangeKind, CheckKind, Environment, Event, Evidence, Mode, Outcome, TreeId, Verdict,
+    ChangeKind, CheckKind, Event, Evidence, Finding, Mode, Outcome, TreeId, Verdict,
 };
 use savant_echo::{Effect, Run};
 use savant_sandbox::{Access, Lack};
-use savant_tools::Context;
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
-use crate::Halt;
 use crate::changes::Watch;
 use crate::turn::Turn;
+use crate::{Halt, Site};
 
 /// What the operator and the project ask of the audit.
 #[derive(Debug, Clone, Default)]
@@ -28,6 +27,25 @@ pub struct Standards {
     pub targets: Vec<String>,
     /// The ids of findings that do not count.
     pub accepted: Vec<String>,
+    pub review: Review,
+    /// Those of the FID at hand.
+    pub acceptance: Vec<String>,
+    /// The change is one part of a goal.
+    pub is_part: bool,
+    pub is_scaffold: bool,
+}
+
+impl Standards {
+    pub fn checks(&self, Site { workspace, environment, .. }: &Site) -> Vec<Check> {
+        let mut checks =
+            savant_audit::checks(workspace.root(), self.commands.as_ref(), environment);
+        // A scaffold's first acceptance check is its test command, for where none can be detected.
+        let lacks_tests =
+            self.is_scaffold && checks.iter().all(|check| check.kind != CheckKind::Test);
+        let command = self.acceptance.first().filter(|_| lacks_tests).cloned();
+        checks.extend(command.map(|command| Check { kind: CheckKind::Test, command }));
+        Check::with_acceptance(checks, &self.acceptance)
+    }
 }
 
 impl Turn<'_> {
@@ -62,7 +80,7 @@ impl Turn<'_> {
         let runs: &[bool] = if changed || self.ran_a_check { &[false, true] } else { &[] };
         for &is_last_run in runs {
             self.run_checks(&tree).await?;
-            let watch = self.changes.begin(&mut self.recorder, &self.cancel).await?;
+            let watch = self.watch().await?;
             let after = watch.latest()?;
             let mut altered = watch.snapshots().changes(&tree, &after)?;
             // A file that only the checks made, such as a lock file or a report, is no edit.
@@ -76,7 +94,7 @@ impl Turn<'_> {
             }
             tree = after;
         }
-        let watch = self.changes.begin(&mut self.recorder, &self.cancel).await?;
+        let watch = self.watch().await?;
         let changes = if changed { watch.changes(&tree)? } else { Vec::new() };
         if changed && tree != watch.base {
             return Ok(Outcome { changes, ..self.audit(tree, &unsettled).await? });
@@ -98,8 +116,7 @@ impl Turn<'_> {
         {
             return Ok(outcome);
         }
-        let trials =
-            self.trials.iter().filter(|trial| trial.evidence.tree == tree).cloned().collect();
+        let trials = self.trials_of(&tree).cloned().collect();
         let (context, home) = (self.tools.context().clone(), self.changes.home.clone());
         let watch = self.changes.begin(&mut self.recorder, &self.cancel).await?;
         let (project, Standards { test_reports, quality, targets, accepted, .. }) =
@@ -117,19 +134,20 @@ impl Turn<'_> {
             checks: &self.checks,
             targets,
             accepted,
-            mutation_budget: Duration::from_secs(self.limits.mutation_seconds),
+            mutation_budget: Duration::from_secs(self.team.limits.mutation_seconds),
             is_thorough: false,
             // What is in the other folders is no part of any tree's hash.
             is_fresh: watch.folders.len() > 1,
             is_online: access.network,
             is_turn: true,
+            is_part: self.standards.is_part,
+            needs_registry: self.standards.is_scaffold,
             unsettled,
         };
-        let bench =
-            bench(&context, &access, &self.environment, test_reports, self.limits, &self.cancel);
-        let recorder = &mut self.recorder;
+        let bench = bench(&self.site, &access, test_reports, self.team.limits, &self.cancel);
+        let recorder = &self.recorder;
         let outcome = savant_audit::audit(&subject, &plan, bench, Some(trials), &mut |event| {
-            recorder.frontend.event(&event)
+            recorder.show(event)
         })
         .await?;
         Ok(self.audited.insert(outcome).clone())
@@ -137,16 +155,16 @@ impl Turn<'_> {
 
     /// Gathers evidence of `tree`, unless there is some already.
     pub(crate) async fn run_checks(&mut self, tree: &TreeId) -> Result<(), Halt> {
-        if self.trials.iter().any(|trial| trial.evidence.tree == *tree) {
-            return Ok(());
-        }
         // The change may have given the project its first tests.
-        self.checks = savant_audit::checks(
-            self.tools.context().workspace.root(),
-            self.standards.commands.as_ref(),
-            &self.environment,
-        );
+        self.checks = self.standards.checks(&self.site);
         for check in self.checks.clone() {
+            match self.trial_of(&check, tree) {
+                Some(trial) if check.kind == CheckKind::Build && trial.evidence.is_failure() => {
+                    break;
+                }
+                Some(_) => continue,
+                None => {}
+            }
             let mut access = self.tools.context().access_for_checks();
             let mut attempt = self.run_check(&check, tree, &access, false).await?;
             // Loopback is the one thing that the operator can grant on the spot.
@@ -167,7 +185,7 @@ impl Turn<'_> {
     }
 
     /// The run, or the gate's refusal.
-    async fn run_check(
+    pub(crate) async fn run_check(
         &mut self,
         check: &Check,
         tree: &TreeId,
@@ -188,10 +206,8 @@ impl Turn<'_> {
         self.recorder
             .record(Event::CheckStarted { kind: check.kind, command: check.command.clone() });
         self.recorder.save()?;
-        let bench = bench(
-            &context, access, &self.environment, &self.standards.test_reports, self.limits,
-            &self.cancel,
-        );
+        let bench =
+            bench(&self.site, access, &self.standards.test_reports, self.team.limits, &self.cancel);
         let run =
             bench.run(check, tree).instrument(tracing::info_span!("check", kind = %check.kind));
         let trial = run.await.ok_or(Halt::Interrupted)?;
@@ -200,20 +216,42 @@ impl Turn<'_> {
         Ok(Ok(trial))
     }
 
+    fn trial_of(&self, check: &Check, tree: &TreeId) -> Option<&Trial> {
+        self.trials.iter().find(|Trial { evidence, .. }| {
+            (&evidence.tree, evidence.kind, &evidence.command) == (tree, check.kind, &check.command)
+        })
+    }
+
+    /// In the order of the checks.
+    pub(crate) fn trials_of(&self, tree: &TreeId) -> impl Iterator<Item = &Trial> {
+        self.checks.iter().map_while(|check| self.trial_of(check, tree))
+    }
+
     pub(crate) fn evidence_of(&self, tree: &TreeId) -> Vec<Evidence> {
-        self.trials
-            .iter()
-            .map(|trial| &trial.evidence)
-            .filter(|evidence| evidence.tree == *tree)
-            .cloned()
-            .collect()
+        self.trials_of(tree).map(|trial| trial.evidence.clone()).collect()
+    }
+
+    /// The findings from reading the change since `base`, with nothing run.
+    pub(crate) async fn read_change(&mut self, base: &TreeId) -> Result<Vec<Finding>, Halt> {
+        let watch = self.changes.begin(&mut self.recorder, &self.cancel).await?;
+        let (trees, project) = ([base.clone(), watch.latest()?], &watch.folders[0]);
+        let subject = Subject::new(
+            &project.snapshots,
+            &self.team.home,
+            trees,
+            &project.latest,
+            None,
+            Quality::default(),
+        )?;
+        let bench = bench(&self.site, &self.site.grants, &[], self.team.limits, &self.cancel);
+        Ok(savant_audit::read(&subject, &Plan::default(), bench).await?.findings)
     }
 
     /// An ending with no judgement still shows what was changed.
     pub(crate) async fn unjudged(&mut self, halt: Halt) -> Outcome {
         let verdict = match halt {
             Halt::Interrupted => Verdict::Interrupted,
-            Halt::Stopped(_) => Verdict::Stopped,
+            Halt::Stopped(_) | Halt::OverBudget(_) => Verdict::Stopped,
             _ => Verdict::Error,
         };
         self.tools.context().stop_jobs().await;
@@ -232,21 +270,12 @@ impl Turn<'_> {
 }
 
 fn bench<'a>(
-    context: &'a Context,
+    Site { sandbox, workspace, environment, .. }: &'a Site,
     access: &'a Access,
-    environment: &'a Environment,
     reports: &'a [PathBuf],
     limits: Limits,
     cancel: &'a CancellationToken,
 ) -> Bench<'a> {
     let limit = Duration::from_secs(limits.check_seconds);
-    Bench {
-        sandbox: &context.sandbox,
-        root: context.workspace.root(),
-        access,
-        environment,
-        reports,
-        limit,
-        cancel,
-    }
+    Bench { sandbox, root: workspace.root(), access, environment, reports, limit, cancel }
 }

@@ -91,7 +91,10 @@ impl Turn<'_> {
             "Your history was cleared to make room. Your notes on it:\n\n{}\n{nested}\n{requests}\
              Carry on from your notes. Read a file again before you rely on its content. {}",
             clip(&summary, most),
-            briefing::mode_change(Mode::default(), self.policy.mode),
+            briefing::mode_change(
+                self.recorder.agent.as_ref().map_or(Mode::default(), |_| self.policy.mode),
+                self.policy.mode
+            ),
         );
         self.recorder.record(Event::Compacted { text });
         self.tools.context().editor.memory().forget();
@@ -130,7 +133,7 @@ impl Turn<'_> {
                 self.cancel.run_until_cancelled(self.client.complete(request, &mut |_| {})).await;
             match result.ok_or(Halt::Interrupted)? {
                 Ok(reply) => {
-                    self.spending.add(reply.usage, reply.cost_usd);
+                    self.team.tally().spending.add(reply.usage, reply.cost_usd);
                     let summary = reply.text().trim().to_owned();
                     let is_usable = !summary.is_empty() && reply.stop != StopReason::Refused;
                     self.recorder.record(Event::SideRequest {

@@ -6,9 +6,11 @@
 use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
 
+use savant_audit::Rule as Found;
+use savant_common::protocol::{FidId, Target};
 use savant_common::{
-    Answer, Block, Event, Image, Message, Mode, ModelId, Preamble, Rule, SeenFile, ToolCall,
-    ToolResult, TreeId, Verdict, Withheld,
+    Answer, Block, Event, Finding, Image, Message, Mode, ModelId, Preamble, Rule, SeenFile,
+    ToolCall, ToolResult, TreeId, Verdict, Withheld,
 };
 
 /// An estimate, which the provider's own count corrects at each reply.
@@ -26,7 +28,7 @@ pub struct Conversation {
     pub last_turn: Option<(PathBuf, ModelId)>,
     /// The last turn's number.
     pub turns: u32,
-    pub(crate) mode: Mode,
+    pub mode: Mode,
     /// For as long as the conversation lasts.
     pub(crate) approved: Vec<Rule>,
     /// All that the operator has said, whatever became of the history.
@@ -47,6 +49,10 @@ pub struct Conversation {
     pub(crate) base: Option<TreeId>,
     /// The files as it last left them, if that is known.
     pub(crate) left: Option<TreeId>,
+    /// The last FID whose code it worked on.
+    pub(crate) fid: Option<FidId>,
+    /// The last turn's files, if they need no further review, and what the reviewers left open.
+    pub(crate) reviewed: Option<(TreeId, Vec<Finding>)>,
     /// The last reply's calls, while any lacks a result.
     open: Vec<OpenCall>,
 }
@@ -94,6 +100,25 @@ impl Conversation {
         conversation
     }
 
+    /// What the operator has asked for since the last turn that finished.
+    pub(crate) fn open_requests(&self) -> String {
+        let open = self.requests.iter().filter(|request| request.ended.is_none());
+        open.map(|request| request.text.trim()).collect::<Vec<_>>().join("\n\n")
+    }
+
+    /// All that the operator has asked for in it.
+    pub(crate) fn all_requests(&self) -> String {
+        let texts: Vec<_> = self.requests.iter().map(|request| request.text.trim()).collect();
+        texts.join("\n\nThen:\n")
+    }
+
+    pub(crate) fn last_words(&self) -> String {
+        let mut replies = self.messages.iter().filter_map(|message| {
+            if let Message::Assistant(reply) = message { Some(reply) } else { None }
+        });
+        replies.next_back().map(|reply| reply.text()).unwrap_or_default()
+    }
+
     /// About how much of the model's window it takes.
     pub(crate) fn tokens(&self) -> u64 {
         let (counted, bytes_then) = self.counted;
@@ -120,7 +145,18 @@ impl Conversation {
                 (self.turns, self.last_turn) = (*turn, Some((workspace.clone(), model.clone())));
             }
             Event::Baseline { tree } => (self.base, self.left) = (Some(tree.clone()), None),
+            Event::Phase { fid: Some(fid), stage } if stage.target == Target::Code => {
+                self.fid = Some(*fid)
+            }
             Event::Result(outcome) => {
+                let is_reviewed = outcome.verdict == Verdict::NeedsReview
+                    && !outcome.findings.iter().any(|finding| Found::Unreviewed.made(finding));
+                let open = outcome.findings.iter().filter(|finding| Found::Objection.made(finding));
+                self.reviewed = outcome
+                    .tree
+                    .clone()
+                    .filter(|_| is_reviewed)
+                    .map(|tree| (tree, open.cloned().collect()));
                 self.left = outcome.tree.clone().or(self.left.take());
                 if outcome.verdict == Verdict::Verified {
                     self.base = self.left.clone();
@@ -154,6 +190,9 @@ impl Conversation {
             }
             Event::Asked { question, answer: Answer::Conversation } => {
                 self.approved.extend(question.rules.iter().cloned())
+            }
+            Event::Agent { event, .. } if matches!(**event, Event::Asked { .. }) => {
+                self.apply(event)
             }
             Event::Undone { turn } => self
                 .push(Message::User(format!("The user undid the changes of turn {turn}.").into())),

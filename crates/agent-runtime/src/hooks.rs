@@ -46,9 +46,14 @@ impl Turn<'_> {
         details: impl Fn() -> Value,
     ) -> Said {
         let mut said = Said::default();
-        let context = self.tools.context().clone();
-        for hook in
-            self.hooks.iter().filter(|hook| hook.applies(event, tool)).cloned().collect::<Vec<_>>()
+        let site = self.site.clone();
+        for hook in self
+            .team
+            .hooks
+            .iter()
+            .filter(|hook| hook.applies(event, tool))
+            .cloned()
+            .collect::<Vec<_>>()
         {
             let command = match &hook.action {
                 HookAction::Block => {
@@ -69,19 +74,20 @@ impl Turn<'_> {
             };
             let mut input = details();
             input["hook_event_name"] = json!(event);
-            input["session_id"] = json!(self.recorder.log.id());
-            input["cwd"] = json!(context.workspace.root().to_string_lossy());
-            let process =
-                match context.sandbox.spawn_unconfined(command, input.to_string().as_bytes()) {
-                    Ok(process) => process,
-                    Err(error) => {
-                        self.recorder.notice(format!(
-                            "The {event:?} hook `{}` could not be started: {error}",
-                            headline(command, 80)
-                        ));
-                        continue;
-                    }
-                };
+            input["session_id"] = json!(self.recorder.session);
+            input["agent_type"] = json!(self.role.name);
+            input["cwd"] = json!(site.workspace.root().to_string_lossy());
+            let process = match site.sandbox.spawn_unconfined(command, input.to_string().as_bytes())
+            {
+                Ok(process) => process,
+                Err(error) => {
+                    self.recorder.notice(format!(
+                        "The {event:?} hook `{}` could not be started: {error}",
+                        headline(command, 80)
+                    ));
+                    continue;
+                }
+            };
             // The last hook runs even after an interrupt.
             let cancel = if event == HookEvent::SessionEnd {
                 CancellationToken::new()

@@ -1,8 +1,9 @@
 //! The turn loop: from the operator's prompt to a verdict.
 //!
 //! `machine` decides what happens next, as a pure function. `turn` carries that out, and
-//! records each thing that happens as an event before it has any further effect. This crate knows
-//! nothing of any one tool or provider.
+//! records each thing that happens as an event before it has any further effect. Each role at work
+//! is a turn of its own within the Orchestrator's, and `protocol` takes them through the loop. This
+//! crate knows nothing of any one tool or provider.
 
 mod approvals;
 mod asking;
@@ -12,21 +13,30 @@ mod changes;
 mod checking;
 mod compaction;
 mod conversation;
+mod delegation;
 mod hooks;
 mod losses;
 mod machine;
 mod ownership;
+mod protocol;
 mod recorder;
+mod records;
+mod roles;
+mod team;
 mod turn;
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use futures_util::future::BoxFuture;
 use savant_audit::AuditError;
+use savant_common::protocol::Inquiry;
 use savant_common::{Answer, Event, Question};
 
 pub use checking::Standards;
 pub use conversation::{Conversation, live_events};
+pub use protocol::{Aim, Assignment, Commission, exhibit};
+pub use records::{Filed, RecordError, Records, check_plans};
+pub use team::{Relocate, Site};
 pub use turn::{Setup, run};
 
 /// Whoever watches a turn and answers for the operator.
@@ -36,6 +46,11 @@ pub trait Frontend: Send {
     /// The operator's answer. It is the only way that anything is ever approved during a turn.
     fn ask<'a>(&'a mut self, _question: &'a Question) -> BoxFuture<'a, Answer> {
         Box::pin(async { Answer::Absent })
+    }
+
+    /// The operator's answer to a question about their goal. With `None`, the model chooses.
+    fn interview<'a>(&'a mut self, _inquiry: &'a Inquiry) -> BoxFuture<'a, Option<String>> {
+        Box::pin(async { None })
     }
 }
 
@@ -56,6 +71,11 @@ impl Steering {
         std::mem::take(&mut self.waiting())
     }
 
+    /// Those after the first `heard`, which stay there for the other roles.
+    fn since(&self, heard: usize) -> Vec<String> {
+        self.waiting().iter().skip(heard).cloned().collect()
+    }
+
     fn waiting(&self) -> MutexGuard<'_, Vec<String>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -68,6 +88,11 @@ enum Halt {
     Interrupted,
     #[error("{0}")]
     Stopped(String),
+    /// It stops every role.
+    #[error("{0}")]
+    OverBudget(String),
+    #[error(transparent)]
+    Record(#[from] RecordError),
     #[error(transparent)]
     Provider(#[from] savant_llm_providers::ProviderError),
     #[error(transparent)]
@@ -89,8 +114,19 @@ impl From<AuditError> for Halt {
 }
 
 impl Halt {
+    /// Whether it ends one role's work, and the others can go on.
+    fn is_local(&self) -> bool {
+        matches!(self, Self::Stopped(_) | Self::Provider(_))
+    }
+
+    fn out_of_steps(most: u32) -> Self {
+        Self::OverBudget(format!(
+            "The turn reached its limit of {most} steps; resume it, or raise `limits.steps`."
+        ))
+    }
+
     fn over_budget(budget: String, setting: &str) -> Self {
-        Self::Stopped(format!(
+        Self::OverBudget(format!(
             "The turn reached its budget of {budget}; resume it, or raise `limits.{setting}`."
         ))
     }

@@ -5,6 +5,7 @@
 use std::collections::HashMap;
 
 use savant_common::settings::{EditFormat, Limits};
+use savant_tools::Order;
 
 const MAX_UNUSABLE_REPLIES: u32 = 3;
 const REPEATS_BEFORE_WARNING: u32 = 3;
@@ -25,6 +26,8 @@ pub(crate) enum Input {
     Judged {
         failed: bool,
     },
+    /// The reviewers have sent the change back. They count their own passes.
+    Objected,
 }
 
 /// What is wrong with a reply.
@@ -45,7 +48,8 @@ pub(crate) struct Batch {
     /// The same for those that succeeded, apart from waiting and planning.
     pub successes: Vec<u64>,
     pub wrote: bool,
-    pub gave_up: Option<String>,
+    /// What ends the model's part in the turn.
+    pub ending: Option<Order>,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -54,8 +58,14 @@ pub(crate) enum Step {
     Ask(Option<Feedback>),
     RunCalls,
     Judge,
+    /// The whole loop takes over, and ends the turn.
+    HandOver {
+        context: String,
+        fid: Option<String>,
+    },
     /// The last judgement stands.
     Finish,
+    OutOfSteps,
     Stop(String),
 }
 
@@ -65,6 +75,7 @@ pub(crate) enum Feedback {
     Repeating,
     FilesRefused,
     ChecksFailed,
+    Objections,
 }
 
 #[derive(Debug)]
@@ -94,6 +105,10 @@ impl Machine {
         }
     }
 
+    pub fn repairs(&self) -> u32 {
+        self.repairs
+    }
+
     pub fn step(&mut self, input: Input) -> Step {
         match input {
             Input::Answered | Input::Called => {
@@ -108,6 +123,7 @@ impl Machine {
                 }
             }
             Input::Steered => self.ask(None),
+            Input::Objected => self.ask(Some(Feedback::Objections)),
             Input::Declined => Step::Stop("The model or its provider declined to go on.".into()),
             Input::CallsRan(batch) => self.after_calls(batch),
             Input::Judged { failed: true }
@@ -120,9 +136,13 @@ impl Machine {
         }
     }
 
-    fn after_calls(&mut self, Batch { mut failures, successes, wrote, gave_up }: Batch) -> Step {
-        if let Some(reason) = gave_up {
-            return Step::Stop(format!("The model gave up: {reason}"));
+    fn after_calls(&mut self, Batch { mut failures, successes, wrote, ending }: Batch) -> Step {
+        match ending {
+            Some(Order::GiveUp(reason)) => {
+                return Step::Stop(format!("The model gave up: {reason}"));
+            }
+            Some(Order::StartLoop { context, fid }) => return Step::HandOver { context, fid },
+            _ => {}
         }
         self.idle.1 =
             if successes == self.idle.0 && !successes.is_empty() { self.idle.1 + 1 } else { 1 };
@@ -161,10 +181,7 @@ impl Machine {
 
     fn ask(&mut self, feedback: Option<Feedback>) -> Step {
         if self.requests >= self.limits.steps {
-            let steps = self.limits.steps;
-            return Step::Stop(format!(
-                "The turn reached its limit of {steps} steps; resume it, or raise `limits.steps`."
-            ));
+            return Step::OutOfSteps;
         }
         self.requests += 1;
         Step::Ask(feedback)
@@ -220,7 +237,7 @@ mod tests {
                         })
                     }
                     Step::Judge => Input::Judged { failed: random.u8(..9) > 0 },
-                    Step::Finish | Step::Stop(_) => break,
+                    _ => break,
                 };
                 let judged = matches!(input, Input::Judged { .. });
                 judgements += u32::from(judged);

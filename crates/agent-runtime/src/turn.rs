@@ -1,21 +1,24 @@
 //! Carries out the steps that the machine chooses. It owns the clocks, sockets and processes.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use savant_agents::{ORCHESTRATOR, Role, Roster};
 use savant_audit::{Check, Trial};
+use savant_common::protocol::{FidId, Phase, Stage};
 use savant_common::redact::Redactor;
 use savant_common::settings::{EditFormat, Hook, HookEvent, Limits};
 use savant_common::text::some_of;
-use savant_common::{Environment, Event, Mode, Outcome, Question, Spending, UserMessage, Verdict};
+use savant_common::{Event, Mode, Outcome, ToolCall, UserMessage, Verdict};
 use savant_echo::{Decision, Effect, Policy};
-use savant_llm_providers::Client;
-use savant_sandbox::{Access, Sandbox};
+use savant_llm_providers::{Client, Model};
 use savant_store::{Log, Pulse};
-use savant_tools::{Context, Toolbox, whole_files};
-use savant_workspace::{Editor, Secrets, Workspace};
+use savant_tools::{Toolbox, whole_files};
+use savant_web::Web;
 use serde_json::json;
+use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
@@ -25,24 +28,32 @@ use crate::changes::Changes;
 use crate::compaction::Compactions;
 use crate::machine::{Feedback, Input, Machine, Step};
 use crate::recorder::Recorder;
-use crate::{Conversation, Frontend, Halt, Standards, Steering};
+use crate::roles::{Duty, equip};
+use crate::team::Team;
+use crate::{
+    Assignment, Conversation, Frontend, Halt, Records, Relocate, Site, Standards, Steering,
+};
+
+/// After this many repairs, the Orchestrator is offered the whole loop.
+const REPAIRS_BEFORE_OFFER: u32 = 2;
 
 /// Everything that a turn works with.
 pub struct Setup {
+    pub assignment: Assignment,
     pub conversation: Conversation,
     pub log: Log,
     pub client: Client,
-    pub workspace: Arc<Workspace>,
-    pub sandbox: Arc<Sandbox>,
-    pub secrets: Arc<Secrets>,
+    pub roster: Roster,
+    /// For the roles that do not use `client`'s, by a role's name or tier.
+    pub models: BTreeMap<String, Model>,
+    pub site: Site,
+    pub relocate: Relocate,
+    pub web: Web,
     pub redactor: Redactor,
     pub policy: Policy,
     /// Savant's own folder, as a canonical path.
     pub home: PathBuf,
-    pub environment: Environment,
     pub standards: Standards,
-    /// What the checks may reach beyond the sandbox.
-    pub grants: Access,
     pub hooks: Vec<Hook>,
     pub limits: Limits,
     /// What the operator should hear first.
@@ -51,20 +62,23 @@ pub struct Setup {
     pub steering: Steering,
 }
 
+/// One role at work: the Orchestrator, or one that it has started.
 pub(crate) struct Turn<'a> {
+    pub team: Arc<Team>,
+    pub site: Arc<Site>,
+    pub role: Arc<Role>,
     pub recorder: Recorder<'a>,
     pub client: Client,
     pub tools: Toolbox,
     pub policy: Policy,
+    /// A role that writes holds the Orchestrator's while it works.
     pub changes: Changes,
     pub instructor: Instructor,
-    pub hooks: Vec<Hook>,
-    pub environment: Environment,
     pub standards: Standards,
-    pub limits: Limits,
     pub format: EditFormat,
     pub cancel: CancellationToken,
-    pub steering: Steering,
+    pub duty: Duty,
+    pub fid: Option<FidId>,
 
     pub task: String,
     pub checks: Vec<Check>,
@@ -77,111 +91,167 @@ pub(crate) struct Turn<'a> {
     pub last_errors: Vec<String>,
     /// How many background jobs were ended for the last judgement.
     pub stopped_jobs: usize,
-    /// Questions that nobody was there to answer.
-    pub missing: Vec<Question>,
     pub compactions: Compactions,
-    pub spending: Spending,
 }
 
 /// Runs one turn. Whatever happens, its last event is the outcome that it returns.
 pub async fn run(mut setup: Setup, prompt: UserMessage, frontend: &mut dyn Frontend) -> Outcome {
     let (interrupt, notices) = (setup.cancel.clone(), std::mem::take(&mut setup.notices));
-    let mut turn = Turn::new(setup, frontend);
-    let (session, number) = (turn.recorder.log.id().clone(), turn.recorder.conversation.turns + 1);
+    let (assignment, pulse) = (std::mem::take(&mut setup.assignment), setup.log.pulse());
+    let mut turn = Turn::lead(setup, frontend);
+    let (session, number) = (turn.recorder.session.clone(), turn.recorder.conversation.turns + 1);
     let span = tracing::info_span!("turn", %session, number);
-    let (clock, seconds) = (turn.cancel.clone(), turn.limits.seconds);
+    let (clock, seconds) = (turn.cancel.clone(), turn.team.limits.seconds);
     let mut timers = JoinSet::new();
     timers.spawn(async move {
         tokio::time::sleep(seconds.map_or(Duration::MAX, Duration::from_secs)).await;
         clock.cancel();
     });
-    let pulse = turn.recorder.log.pulse();
     timers.spawn(async move {
         loop {
             tokio::time::sleep(Pulse::PERIOD).await;
             pulse.beat();
         }
     });
-    let outcome = match turn.drive(prompt, notices).instrument(span.clone()).await {
+    let outcome = match turn.attend(assignment, prompt, notices).instrument(span.clone()).await {
         Ok(outcome) => outcome,
         Err(Halt::Interrupted) if !interrupt.is_cancelled() => {
             turn.unjudged(Halt::over_budget(format!("{} s", seconds.unwrap_or(0)), "seconds")).await
         }
         Err(halt) => turn.unjudged(halt).await,
     };
-    turn.close(Outcome { session: Some(session), ..outcome }).instrument(span).await
+    turn.close(Outcome { session: Some(session), fid: turn.fid, ..outcome }).instrument(span).await
 }
 
 impl<'a> Turn<'a> {
-    fn new(setup: Setup, frontend: &'a mut dyn Frontend) -> Self {
-        let Setup { conversation, workspace, secrets, mut policy, environment, standards, .. } =
-            setup;
-        let (root, model) = (workspace.root().to_owned(), setup.client.model());
-        let checks = savant_audit::checks(&root, standards.commands.as_ref(), &environment);
-        let editor = Editor::new(workspace.clone(), conversation.seen.values().cloned());
-        let folders = workspace.folders().map(Into::into).collect();
-        let context = Context::new(
-            workspace,
-            editor,
-            setup.sandbox,
-            secrets.clone(),
-            setup.home.clone(),
-            model.context_tokens,
-        );
-        let granted = checks.iter().map(|check| check.command.clone()).collect();
+    fn lead(setup: Setup, frontend: &'a mut dyn Frontend) -> Self {
+        let Setup {
+            conversation,
+            site,
+            mut policy,
+            roster,
+            models,
+            home,
+            hooks,
+            limits,
+            steering,
+            relocate,
+            ..
+        } = setup;
         policy.approved.extend(conversation.approved.iter().cloned());
-        Self {
-            tools: Toolbox::new(context.granting(setup.grants, granted)),
-            changes: Changes::new(folders, setup.home, secrets.clone()),
-            instructor: Instructor::new(&root, secrets.clone()),
-            recorder: Recorder::new(conversation, setup.log, frontend, setup.redactor, secrets),
-            format: model.edit_format,
-            client: setup.client,
-            hooks: setup.hooks,
-            limits: setup.limits,
-            cancel: setup.cancel.child_token(),
-            steering: setup.steering,
+        let team = Team {
+            records: Records::new(site.workspace.root(), &home),
+            slots: Semaphore::new(limits.agents_at_once.clamp(1, 1_000) as usize),
+            web: setup.web.into(),
+            tally: Default::default(),
+            roster,
+            models,
+            home,
+            hooks,
+            limits,
+            steering,
+            relocate,
+        };
+        let role = team.roster.get(ORCHESTRATOR).expect("every roster has the ten roles").clone();
+        let recorder =
+            Recorder::new(conversation, setup.log, frontend, setup.redactor, site.secrets.clone());
+        let mut turn = Self::new(
+            (team.into(), site.into(), role),
+            recorder,
+            setup.client,
             policy,
-            environment,
-            standards,
-            checks,
+            setup.standards,
+        );
+        (turn.format, turn.cancel) = (turn.client.model().edit_format, setup.cancel.child_token());
+        turn
+    }
+
+    pub(crate) fn new(
+        (team, site, role): (Arc<Team>, Arc<Site>, Arc<Role>),
+        recorder: Recorder<'a>,
+        client: Client,
+        policy: Policy,
+        standards: Standards,
+    ) -> Self {
+        let (checks, folders) =
+            (standards.checks(&site), site.workspace.folders().map(Into::into).collect());
+        Self {
+            tools: equip((&team, &site, &role), &recorder, &client, &policy, &checks),
+            changes: Changes::new(folders, team.home.clone(), site.secrets.clone()),
+            instructor: Instructor::new(site.workspace.root(), site.secrets.clone()),
+            format: EditFormat::Tools,
+            cancel: CancellationToken::new(),
+            duty: Duty::default(),
+            fid: None,
             task: String::new(),
             trials: Vec::new(),
             audited: None,
             ran_a_check: false,
             last_errors: Vec::new(),
             stopped_jobs: 0,
-            missing: Vec::new(),
             compactions: Compactions::default(),
-            spending: Spending::default(),
+            team,
+            site,
+            role,
+            recorder,
+            client,
+            policy,
+            standards,
+            checks,
         }
     }
 
-    async fn drive(&mut self, prompt: UserMessage, notices: Vec<String>) -> Result<Outcome, Halt> {
+    async fn attend(
+        &mut self,
+        assignment: Assignment,
+        prompt: UserMessage,
+        notices: Vec<String>,
+    ) -> Result<Outcome, Halt> {
         self.open(prompt, notices).await?;
-        let mut machine = Machine::new(self.limits, self.format);
-        let (mut step, mut calls, mut told_of) = (Step::Ask(None), Vec::new(), None);
+        match assignment {
+            Assignment::Change(commission) => Box::pin(self.run_loop(commission, "")).await,
+            Assignment::Review(audited) => Box::pin(self.review_alone(*audited)).await,
+            // A model with no tools cannot ask for the loop.
+            Assignment::Converse
+                if self.format == EditFormat::WholeFiles && self.policy.mode == Mode::Strict =>
+            {
+                Box::pin(self.run_loop(Default::default(), "")).await
+            }
+            Assignment::Converse => self.converse().await,
+        }
+    }
+
+    /// Asks the model, and gives what came of it with the calls to run.
+    pub(crate) async fn next_reply(&mut self) -> Result<(Input, Vec<ToolCall>), Halt> {
+        let reply = self.ask().await?;
+        let (input, calls) = self.interpret(&reply);
+        self.recorder.record(Event::Reply(reply));
+        if !self.is_crowded() {
+            self.compactions.in_a_row = 0;
+        }
+        if input != Input::Called {
+            self.decline(&calls, "This call was not run, because the reply was cut off.");
+        }
+        Ok((input, calls))
+    }
+
+    async fn converse(&mut self) -> Result<Outcome, Halt> {
+        if self.format == EditFormat::WholeFiles {
+            self.show_first_files().await?;
+        }
+        let mut machine = Machine::new(self.team.limits, self.format);
+        let (mut step, mut calls, mut told_of, mut panel) =
+            (Step::Ask(None), Vec::new(), None, None);
         let mut judgement = Outcome::new(Verdict::NeedsReview, "Nothing was judged.");
         loop {
             let input = match step {
                 Step::Ask(feedback) => {
                     if let Some(feedback) = feedback {
-                        self.tell(feedback, &judgement);
+                        self.tell(feedback, &judgement, machine.repairs());
                     }
-                    let reply = self.ask().await?;
                     let input;
-                    (input, calls) = self.interpret(&reply);
-                    self.recorder.record(Event::Reply(reply));
-                    if !self.is_crowded() {
-                        self.compactions.in_a_row = 0;
-                    }
-                    if input != Input::Called {
-                        self.decline(
-                            &calls,
-                            "This call was not run, because the reply was cut off.",
-                        );
-                    }
-                    if input == Input::Answered && self.steering.is_waiting() {
+                    (input, calls) = self.next_reply().await?;
+                    if input == Input::Answered && self.team.steering.is_waiting() {
                         Input::Steered
                     } else {
                         input
@@ -189,9 +259,20 @@ impl<'a> Turn<'a> {
                 }
                 Step::RunCalls => {
                     self.last_errors.clear();
-                    Input::CallsRan(self.run_calls(&calls).await?)
+                    let batch = self.run_calls(&calls).await?;
+                    if batch.wrote {
+                        self.mark(if self.audited.is_some() {
+                            Phase::SelfCorrect
+                        } else {
+                            Phase::Green
+                        });
+                    }
+                    Input::CallsRan(batch)
                 }
                 Step::Judge => {
+                    if self.duty.shown != Phase::Idle {
+                        self.mark(Phase::Audit);
+                    }
                     judgement = self.judge().await?;
                     // A small model that was asked for files and changed none gets another try too.
                     let fell_short = judgement.verdict == Verdict::Unchanged
@@ -200,18 +281,50 @@ impl<'a> Turn<'a> {
                     // An old failure may be just what the task is about, which only the model knows.
                     let is_news = judgement.findings.iter().any(savant_audit::is_old_failure)
                         && std::mem::replace(&mut told_of, judgement.tree.clone())
-                            != judgement.tree;
-                    let failed = judgement.verdict == Verdict::Failed || fell_short || is_news;
-                    if !failed && self.steering.is_waiting() {
-                        Input::Steered
-                    } else {
-                        Input::Judged { failed }
+                            != judgement.tree
+                        && machine.repairs() < self.team.limits.repairs;
+                    match judgement.verdict == Verdict::Failed || fell_short || is_news {
+                        true => Input::Judged { failed: true },
+                        false if self.team.steering.is_waiting() => Input::Steered,
+                        false
+                            if Box::pin(self.second_opinion(&mut panel, &mut judgement))
+                                .await? =>
+                        {
+                            Input::Objected
+                        }
+                        false => Input::Judged { failed: false },
                     }
                 }
-                Step::Finish => return Ok(judgement),
+                Step::HandOver { context, fid } => {
+                    let commission = crate::Commission { fid, ..Default::default() };
+                    return Box::pin(self.run_loop(commission, &context)).await;
+                }
+                Step::Finish => {
+                    match judgement.verdict {
+                        Verdict::Verified => self.mark(Phase::Complete),
+                        Verdict::Failed if self.format == EditFormat::Tools && machine.repairs() >= REPAIRS_BEFORE_OFFER => {
+                            self.recorder.notice("To have the cause found and a plan reviewed first, go on with --mode strict.")
+                        }
+                        _ => {}
+                    }
+                    return Ok(judgement);
+                }
+                Step::OutOfSteps => return Err(Halt::out_of_steps(self.team.limits.steps)),
                 Step::Stop(reason) => return Err(Halt::Stopped(reason)),
             };
             step = machine.step(input);
+        }
+    }
+
+    /// Shows the phase of a change that the Orchestrator makes itself, whose FID has no file.
+    fn mark(&mut self, phase: Phase) {
+        self.enter(Stage::code(phase));
+    }
+
+    pub(crate) fn enter(&mut self, stage: Stage) {
+        if std::mem::replace(&mut self.duty.shown, stage.phase) != stage.phase || self.fid.is_some()
+        {
+            self.recorder.record(Event::Phase { fid: self.fid, stage });
         }
     }
 
@@ -219,7 +332,7 @@ impl<'a> Turn<'a> {
         self.settle_interrupted_edit();
         let Conversation { turns, mode: last_mode, .. } = self.recorder.conversation;
         let (session, model, mode) =
-            (self.recorder.log.id().clone(), self.client.model().id.clone(), self.policy.mode);
+            (self.recorder.session.clone(), self.client.model().id.clone(), self.policy.mode);
         let workspace = self.tools.context().workspace.root().to_owned();
         self.recorder.record(Event::TurnStarted {
             session,
@@ -253,14 +366,16 @@ impl<'a> Turn<'a> {
         }
         let sandbox = self.tools.context().sandbox.clone();
         std::thread::spawn(move || sandbox.backend());
-        if self.format == EditFormat::WholeFiles {
-            if !self.checks.is_empty() {
-                let tree = self.changes.begin(&mut self.recorder, &self.cancel).await?.latest()?;
-                self.run_checks(&tree).await?;
-            }
-            let evidence: Vec<_> = self.trials.iter().map(|trial| trial.evidence.clone()).collect();
-            self.show_files(&briefing::brief_failures(&evidence));
+        Ok(())
+    }
+
+    async fn show_first_files(&mut self) -> Result<(), Halt> {
+        if !self.checks.is_empty() {
+            let tree = self.watch().await?.latest()?;
+            self.run_checks(&tree).await?;
         }
+        let evidence: Vec<_> = self.trials.iter().map(|trial| trial.evidence.clone()).collect();
+        self.show_files(&briefing::brief_failures(&evidence));
         Ok(())
     }
 
@@ -280,10 +395,11 @@ impl<'a> Turn<'a> {
     }
 
     pub(crate) fn write_preamble(&mut self) {
-        let instructions = self.instructor.for_workspace(&mut self.recorder, true);
-        self.recorder.record(Event::Preamble(briefing::preamble(
-            self.format, &self.tools, &self.checks, &instructions,
-        )));
+        let instructions = match self.policy.seat.rights.read {
+            true => self.instructor.for_workspace(&mut self.recorder, true),
+            false => String::new(),
+        };
+        self.recorder.record(Event::Preamble(self.preamble(&instructions)));
     }
 
     async fn close(&mut self, mut outcome: Outcome) -> Outcome {
@@ -302,19 +418,23 @@ impl<'a> Turn<'a> {
             _ => {}
         }
         // A model that was refused and then changed nothing did not do the task.
-        if !self.missing.is_empty() && outcome.verdict == Verdict::Unchanged {
+        if !self.team.tally().missing.is_empty()
+            && self.fid.is_none()
+            && outcome.verdict == Verdict::Unchanged
+        {
             (outcome.verdict, outcome.reason) =
                 (Verdict::Stopped, "An approval was missing, and no file changed.".into());
         }
         if outcome.verdict != Verdict::Verified {
             outcome.reason += &self.missing_approvals();
         }
-        outcome.spending = self.spending;
+        outcome.spending = self.team.tally().spending;
         self.hooks(HookEvent::SessionEnd, None, || json!({ "verdict": outcome.verdict })).await;
         self.recorder.conclude(outcome)
     }
 
-    fn tell(&mut self, feedback: Feedback, Outcome { evidence, findings, .. }: &Outcome) {
+    pub(crate) fn tell(&mut self, feedback: Feedback, judgement: &Outcome, repairs: u32) {
+        let Outcome { evidence, findings, .. } = judgement;
         let text = match (feedback, self.format) {
             (Feedback::Flaw(flaw), format) => briefing::correction(flaw, format),
             (Feedback::Repeating, _) => briefing::REPEATING.into(),
@@ -326,13 +446,13 @@ impl<'a> Turn<'a> {
                     &(briefing::defects(findings, evidence) + &briefing::brief_failures(evidence)),
                 );
             }
-            (Feedback::ChecksFailed, EditFormat::Tools) => format!(
-                "The harness ran the project's checks and audited the change{}.\n\n{}{}{}",
-                if self.stopped_jobs > 0 { ", after stopping your background jobs" } else { "" },
-                briefing::failures(evidence, usize::MAX),
-                briefing::defects(findings, evidence),
-                briefing::next_step(findings),
-            ),
+            (Feedback::ChecksFailed, EditFormat::Tools) => {
+                let offer = if repairs == REPAIRS_BEFORE_OFFER { briefing::OFFER } else { "" };
+                briefing::sent_back(judgement, self.stopped_jobs)
+                    + &briefing::next_step(findings)
+                    + offer
+            }
+            (Feedback::Objections, _) => briefing::objections(findings),
         };
         self.recorder.record(Event::Note { text });
     }

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use std::time::Duration;
 
 use savant_common::text::{count, headline, some_of};
-use savant_common::{CheckKind, Event, Finding, Outcome, Severity};
+use savant_common::{CheckKind, Event, Finding, Outcome, Severity, Verdict};
 
 use crate::change::Change;
 use crate::experiments::lab::{Lab, Manner};
@@ -41,8 +41,12 @@ pub struct Plan<'a> {
     pub is_fresh: bool,
     /// New dependencies may be looked up.
     pub is_online: bool,
+    /// They are looked up even so, without the project's own settings for its registries.
+    pub needs_registry: bool,
     /// The change is a model's answer to a task.
     pub is_turn: bool,
+    /// The change is one part of a goal, and a later part may call what it adds.
+    pub is_part: bool,
     /// Files that the caller has seen the checks change each time that they run.
     pub unsettled: &'a [String],
 }
@@ -55,7 +59,7 @@ pub async fn read(
 ) -> Result<Outcome, AuditError> {
     let change = Change::between(subject.snapshots, &subject.base, &subject.tree)?;
     let mut findings = reading::read(subject, &change, &Comparison::new(&change))?;
-    findings.extend(registry::look_up(&change, plan.is_online.then_some(bench)).await?);
+    findings.extend(registry::look_up(&change, plan, bench).await?);
     Ok(conclude(
         subject,
         plan,
@@ -76,7 +80,8 @@ pub async fn audit(
     let change = Change::between(subject.snapshots, &subject.base, &subject.tree)?;
     let tests = Comparison::new(&change);
     let mut findings = reading::read(subject, &change, &tests)?;
-    findings.extend(registry::look_up(&change, plan.is_online.then_some(bench)).await?);
+    findings.extend(registry::look_up(&change, plan, bench).await?);
+    findings.retain(|finding| !(plan.is_part && Rule::Unwired.made(finding)));
     findings.extend(edits("The checks change", plan.unsettled));
     let mut lab = Lab::new(subject, bench, plan.is_fresh, tell);
     let trials = match trials {
@@ -160,6 +165,28 @@ fn conclude(subject: &Subject, plan: &Plan, mut all: Vec<Finding>, observed: Obs
         findings,
         notes,
         ..Outcome::new(verdict, reason)
+    }
+}
+
+/// Adds findings from outside the audit, such as a reviewer's. They can only lower the verdict.
+pub fn lower(
+    outcome: &mut Outcome,
+    findings: impl IntoIterator<Item = Finding>,
+    accepted: &[String],
+) {
+    let before = outcome.findings.len();
+    for mut finding in findings {
+        finding.accepted = accepted.contains(&finding.id);
+        let counts = !finding.accepted && finding.severity != Severity::Note;
+        let list = if counts { &mut outcome.findings } else { &mut outcome.notes };
+        list.extend(list.iter().all(|old| old.id != finding.id).then_some(finding));
+    }
+    let is_open =
+        matches!(outcome.verdict, Verdict::Verified | Verdict::Clean | Verdict::NeedsReview);
+    if outcome.findings.len() > before && is_open {
+        outcome.findings.sort_by_key(|finding| Reverse(finding.severity));
+        (outcome.verdict, outcome.reason) =
+            judge(Observed { changed: true, findings: &outcome.findings, ..Observed::default() });
     }
 }
 

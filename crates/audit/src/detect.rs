@@ -21,6 +21,17 @@ pub struct Check {
 }
 
 impl Check {
+    /// `checks`, and then those of a plan's acceptance `commands` that are not among them.
+    pub fn with_acceptance(mut checks: Vec<Self>, commands: &[String]) -> Vec<Self> {
+        for command in commands {
+            let is_new = checks.iter().all(|check| check.command != *command);
+            checks.extend(
+                is_new.then(|| Self { kind: CheckKind::Acceptance, command: command.clone() }),
+            );
+        }
+        checks
+    }
+
     fn test(command: impl Into<String>) -> Self {
         Self { kind: CheckKind::Test, command: command.into() }
     }
@@ -78,7 +89,7 @@ pub fn checks(root: &Path, configured: Option<&Commands>, environment: &Environm
     checks
 }
 
-fn from_settings(Commands { build, type_check, lint, test }: &Commands) -> Vec<Check> {
+fn from_settings(Commands { build, type_check, lint, test, .. }: &Commands) -> Vec<Check> {
     use CheckKind::{Build, Lint, Test, TypeCheck};
     let all = [(Build, build), (TypeCheck, type_check), (Lint, lint), (Test, test)].into_iter();
     let given = all.filter_map(|(kind, command)| {

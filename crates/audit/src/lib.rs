@@ -20,9 +20,12 @@ mod suite;
 mod syntax;
 mod verdict;
 
-pub use audit::{AuditError, Plan, audit, is_acceptable, is_old_failure, read};
+pub use audit::{AuditError, Plan, audit, is_acceptable, is_old_failure, lower, read};
 pub use detect::{Check, checks, holds_manifest};
+pub use experiments::registry::{Listing, ask_registry};
 pub use reading::credentials::brought_by as credentials_brought_by;
+pub use reading::dependencies::Package;
+pub use rule::{Rule, Weighed};
 pub use run::{Bench, Trial};
 pub use subject::Subject;
 pub use verdict::{Observed, judge};

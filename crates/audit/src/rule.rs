@@ -4,7 +4,7 @@ use savant_common::text::clip;
 use savant_common::{Finding, Severity};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Rule {
+pub enum Rule {
     TestFails,
     TargetMissing,
     OldFailure,
@@ -31,6 +31,11 @@ pub(crate) enum Rule {
     Untested,
     Unproved,
     Unexamined,
+    Objection,
+    Unreviewed,
+    OutsidePlan,
+    StepUndone,
+    BelowThreshold,
 }
 
 impl Rule {
@@ -96,6 +101,11 @@ impl Rule {
                 ("unproved", "For a fix or a feature, add a test that fails without it.")
             }
             Self::Unexamined => ("unexamined", "Look at it yourself."),
+            Self::Objection => ("objection", "Mend it, or accept the change as it is."),
+            Self::Unreviewed => ("unreviewed", "Run `savant review`, or review it yourself."),
+            Self::OutsidePlan => ("outside-plan", "Put the file back as it was."),
+            Self::StepUndone => ("step-undone", "Carry it out. Only the operator can drop it."),
+            Self::BelowThreshold => ("tests-left", "Make the remaining tests pass."),
         }
     }
 
@@ -121,7 +131,7 @@ impl Rule {
     }
 }
 
-pub(crate) trait Weighed {
+pub trait Weighed {
     fn defect_if(self, is_sure: bool) -> Self;
     fn note_if(self, is_slight: bool) -> Self;
 }

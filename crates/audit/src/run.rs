@@ -40,6 +40,13 @@ pub struct Trial {
     pub(crate) complaints: Vec<u32>,
 }
 
+impl Trial {
+    /// Whether every test had its turn, as far as is known.
+    pub fn is_whole(&self) -> bool {
+        self.report.as_ref().is_none_or(Report::is_whole)
+    }
+}
+
 impl Bench<'_> {
     /// Runs `check` on the project's own files, which are `tree`. `None` if it was cancelled.
     pub async fn run(&self, check: &Check, tree: &TreeId) -> Option<Trial> {
@@ -66,6 +73,8 @@ impl Bench<'_> {
             Invocation::new(&check.command, &decode(&package), report, extent, self.environment)
         });
         let mut access = self.access.clone();
+        // A model wrote it.
+        access.network &= check.kind != CheckKind::Acceptance;
         access
             .variables
             .extend(invocation.iter().flat_map(|invocation| invocation.variables.clone()));

@@ -23,6 +23,12 @@ pub enum Effect {
     Read(Vec<Place>),
     Write(Vec<Place>),
     Run(Box<Run>),
+    /// It reads from this host. With none, from the operator's search service or a package registry.
+    Web(Option<String>),
+    /// It sets another role to work.
+    Delegate,
+    /// It starts the loop, which keeps records and leads to writes.
+    Plan,
 }
 
 #[derive(Debug, Clone, Default, PartialEq)]

@@ -2,18 +2,21 @@
 
 use std::path::{Path, PathBuf};
 
+use savant_common::protocol::SCRATCHPAD;
 use savant_common::text::some_of;
 use savant_common::{Mode, Permissions, Question, Rule, Scope};
 
 use crate::rules::{Match, glob_covers};
-use crate::{Command, Confinement, Effect, Place, Run};
+use crate::{Command, Confinement, Effect, Place, Run, Seat};
 
 const MAX_NAMED: usize = 12;
-const READ_ONLY: &str = "this turn is read-only; describe the change instead of making it";
 
 #[derive(Debug, Clone, Default)]
 pub struct Policy {
     pub mode: Mode,
+    pub seat: Seat,
+    /// The operator has opened the scratchpad to writes, whatever the mode.
+    pub scratchpad: bool,
     /// Ask before every change.
     pub confirm: bool,
     /// The operator has approved whatever stays inside the sandbox and can be undone.
@@ -43,6 +46,7 @@ enum Subject<'a> {
     AnyCommand(Scope),
     Path(Scope, &'a Path),
     Exposure(&'a str),
+    Host(&'a str),
 }
 
 /// What holds when no rule says otherwise.
@@ -73,6 +77,11 @@ impl Policy {
             .any(|rule| rule.scope == Scope::Expose && rule.pattern == "loopback")
     }
 
+    /// Whether the project's files may change. If not, commands must get a read-only sandbox.
+    pub fn may_write(&self) -> bool {
+        self.seat.may_write(self.mode).is_ok()
+    }
+
     pub fn decide(&self, effect: &Effect) -> Decision {
         let mut inquiry = Inquiry {
             policy: self,
@@ -80,8 +89,9 @@ impl Policy {
             rules: Some(Vec::new()),
             distrust_commands: false,
         };
-        let subject = match effect {
-            Effect::None => Ok(String::new()),
+        let subject = self.seat.admits(effect, self.mode).and_then(|()| match effect {
+            Effect::None | Effect::Delegate | Effect::Plan => Ok(String::new()),
+            Effect::Web(host) => inquiry.web(host.as_deref()),
             Effect::Read(places) => places.iter().try_for_each(check_read).map(|()| String::new()),
             Effect::Write(places) => places
                 .iter()
@@ -89,7 +99,7 @@ impl Policy {
                 .collect::<Result<Vec<_>, _>>()
                 .map(|names| names.join(" ")),
             Effect::Run(run) => inquiry.run(run).map(|()| run.script.line.clone()),
-        };
+        });
         match subject {
             Err(reason) => Decision::Refuse(reason),
             Ok(_) if inquiry.grants.is_empty() => Decision::Allow,
@@ -127,7 +137,12 @@ fn check_read(place: &Place) -> Result<(), String> {
 impl Inquiry<'_> {
     fn write(&mut self, place: &Place) -> Result<String, String> {
         match place {
-            _ if self.policy.mode == Mode::Analyze => Err(READ_ONLY.into()),
+            Place::Workspace(path) if self.policy.scratchpad && path.starts_with(SCRATCHPAD) => {
+                Ok(path.display().to_string())
+            }
+            _ if let Err(reason) = self.policy.seat.may_write(self.policy.mode) => {
+                Err(reason.into())
+            }
             Place::Workspace(path) if self.policy.is_protected(path) => Err(format!(
                 "{} is protected; tell the user what should change in it",
                 path.display()
@@ -144,17 +159,38 @@ impl Inquiry<'_> {
     }
 
     fn edit(&mut self, path: &Path) -> Result<(), String> {
-        let default = if self.policy.confirm { Stance::Asked } else { Stance::Allowed };
+        let (licence, name) = (self.policy.seat.licence.as_ref(), path.display());
+        if licence.is_some_and(|licence| licence.later.iter().any(|file| file == path)) {
+            return Err(format!(
+                "{name} comes after the tests; write only those and their set-up now"
+            ));
+        }
+        let is_stray = licence.is_some_and(|licence| !licence.covers(path));
+        let default = if self.policy.confirm || is_stray { Stance::Asked } else { Stance::Allowed };
         self.need(Subject::Path(Scope::Edit, path), default, || {
-            format!("change {}", path.display())
+            format!("change {name}{}", if is_stray { ", which is not in the plan" } else { "" })
         })
+    }
+
+    /// An address can carry anything out, so a host of the model's choosing needs leave.
+    fn web(&mut self, host: Option<&str>) -> Result<String, String> {
+        let (name, default) =
+            host.map_or(("*", Stance::Allowed), |host| (host, Stance::AlwaysAsked));
+        let shown = host.unwrap_or("a search service or a package registry");
+        self.need(Subject::Host(name), default, || format!("send a request to {shown}"))?;
+        Ok(shown.into())
     }
 
     fn run(&mut self, run: &Run) -> Result<(), String> {
         let (script, policy) = (&run.script, self.policy);
         let is_confined = run.confinement != Confinement::None;
-        if policy.mode == Mode::Analyze && (!is_confined || !run.folders.is_empty()) {
-            return Err(format!("that could change files, and {READ_ONLY}"));
+        let closed = policy
+            .seat
+            .may_write(policy.mode)
+            .err()
+            .filter(|_| !run.is_check || policy.mode == Mode::Analyze);
+        if let Some(reason) = closed.filter(|_| !is_confined || !run.folders.is_empty()) {
+            return Err(format!("that could change files, and {reason}"));
         }
         self.distrust_commands = script.sets_variables;
         let each = |scope| {
@@ -206,7 +242,7 @@ impl Inquiry<'_> {
                 self.need(Subject::Exposure("loopback"), Stance::AlwaysAsked, || grant.into())?;
             }
         }
-        for loss in run.losses.iter().filter(|_| policy.mode != Mode::Analyze) {
+        for loss in run.losses.iter().filter(|_| closed.is_none()) {
             let (names, command) =
                 (some_of(&loss.names, MAX_NAMED), &script.commands[loss.command]);
             let (scope, default, grant) = match loss.undoable {
@@ -298,6 +334,10 @@ impl Subject<'_> {
                 certain(path.starts_with(&rule.pattern))
             }
             (Self::Exposure(what), Scope::Expose) => certain(what == rule.pattern),
+            (Self::Host(host), Scope::Web) => {
+                let wanted = rule.pattern.to_lowercase();
+                certain(wanted == "*" || host == wanted || host.ends_with(&format!(".{wanted}")))
+            }
             _ => Match::No,
         }
     }
@@ -322,6 +362,8 @@ impl Subject<'_> {
             }
             Self::Path(scope, path) => Rule::new(scope, path.to_str()?),
             Self::Exposure(what) => Rule::new(Scope::Expose, what),
+            Self::Host("*") => return None,
+            Self::Host(host) => Rule::new(Scope::Web, host),
         })
     }
 }

@@ -73,6 +73,14 @@ impl Client {
         Self { link: Link::new(primary), fallbacks, retries, has_warned: false }
     }
 
+    /// A client for another conversation, with the same models and connections.
+    pub fn sibling(&self) -> Self {
+        let Link { model, http, has_answered, .. } = &self.link;
+        let link =
+            Link { http: http.clone(), has_answered: *has_answered, ..Link::new(model.clone()) };
+        Self { link, fallbacks: self.fallbacks.clone(), ..*self }
+    }
+
     /// The model now in use.
     pub fn model(&self) -> &Model {
         &self.link.model

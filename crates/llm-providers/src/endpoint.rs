@@ -188,10 +188,9 @@ fn key(
 
 /// The proxy for `url`, and whether it is reached over TLS.
 fn proxy(url: &Url, env: &Environment) -> Result<Option<(Proxy, bool)>, SetupError> {
-    let either_case = |name: &str| variable(env, &name.to_lowercase()).or(variable(env, name));
-    let name = if url.scheme() == "https" { "HTTPS_PROXY" } else { "HTTP_PROXY" };
-    let Some(address) = either_case(name) else { return Ok(None) };
-    let proxy = Proxy::all(address).map_err(|_| SetupError::Address { place: name.to_owned() })?;
-    let exempt = either_case("NO_PROXY").and_then(NoProxy::from_string);
+    let Some((address, exempt)) = savant_common::proxy(env, url.scheme()) else { return Ok(None) };
+    let place = format!("{}_PROXY", url.scheme().to_uppercase());
+    let proxy = Proxy::all(address).map_err(|_| SetupError::Address { place })?;
+    let exempt = NoProxy::from_string(exempt);
     Ok(Some((proxy.no_proxy(exempt), address.starts_with("https:"))))
 }

@@ -25,6 +25,7 @@ const MAX_BODY_BYTES: usize = 128 << 20;
 pub(crate) type Chunks = BoxStream<'static, Result<Bytes, Failure>>;
 
 /// A pool of connections to one endpoint.
+#[derive(Clone)]
 pub(crate) struct Http(reqwest::Client);
 
 impl Http {

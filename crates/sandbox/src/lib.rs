@@ -10,6 +10,7 @@
 mod blocked;
 mod caches;
 mod capture;
+mod container;
 mod environment;
 mod forward;
 mod guard;
@@ -31,6 +32,7 @@ use savant_common::Environment;
 pub use savant_common::settings::SandboxBackend as Backend;
 
 pub use blocked::Lack;
+pub use container::Container;
 use guard::Guard;
 #[cfg(target_os = "linux")]
 use linux as platform;
@@ -42,13 +44,15 @@ use seatbelt as platform;
 use supervisor::Launch;
 
 /// All paths are canonical.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Config {
     pub workspace: PathBuf,
     /// Further folders that count as the workspace does.
     pub folders: Vec<PathBuf>,
     /// Writes to all of those are thrown away, or fail.
     pub read_only: bool,
+    /// A folder of the workspace in which writes are real even so.
+    pub scratchpad: Option<PathBuf>,
     pub environment: Environment,
     /// Variables to keep from commands, besides those that look secret.
     pub secret_variables: Vec<String>,
@@ -59,9 +63,11 @@ pub struct Config {
     /// Where a protected file goes when it is replaced by what it was before.
     pub salvage: PathBuf,
     /// Finds the files and folders that commands must not read. It is called once.
-    pub hidden: Option<Box<dyn Fn() -> Vec<PathBuf> + Send + Sync>>,
+    pub hidden: Option<Arc<dyn Fn() -> Vec<PathBuf> + Send + Sync>>,
     /// `None` for the strongest that works here.
     pub backend: Option<Backend>,
+    /// Where checks run instead.
+    pub container: Option<Container>,
 }
 
 /// What one command may reach beyond the sandbox.
@@ -137,6 +143,33 @@ impl Sandbox {
         Self { config, ready: OnceLock::new() }
     }
 
+    /// A sandbox like this one that cannot change the workspace. It may not see later changes to it.
+    pub fn for_reading(&self, keeps_scratchpad: bool) -> Self {
+        let scratchpad = self.config.scratchpad.clone().filter(|_| keeps_scratchpad);
+        Self::new(Config { read_only: true, scratchpad, ..self.config.clone() })
+    }
+
+    /// A new sandbox for reading, in which no program of the workspace's is found by its name.
+    pub fn for_own_commands(&self) -> Self {
+        let mut own = self.for_reading(false);
+        let Config { environment, workspace, folders, .. } = &mut own.config;
+        let is_installed = |path: &PathBuf| {
+            path.canonicalize().is_ok_and(|real| {
+                !folders.iter().chain([&*workspace]).any(|folder| real.starts_with(folder))
+            })
+        };
+        let path = environment.get("PATH").into_iter().flat_map(std::env::split_paths);
+        let path =
+            std::env::join_paths(path.filter(|path| path.is_absolute()).filter(is_installed));
+        environment.insert("PATH".into(), path.unwrap_or_default().to_string_lossy().into());
+        own
+    }
+
+    /// Whether anything holds the checks.
+    pub fn confines_checks(&self) -> bool {
+        self.config.container.is_some() || self.backend() != Backend::None
+    }
+
     /// What confines commands. Blocks for a few milliseconds the first time.
     pub fn backend(&self) -> Backend {
         let confinement = self.ready().ok().and_then(|ready| ready.confinement.as_deref());
@@ -181,6 +214,13 @@ impl Sandbox {
     /// Starts `job`. Call it inside a Tokio runtime.
     pub fn spawn(&self, job: Job) -> io::Result<Process> {
         let ready = self.ready()?;
+        if let Some(container) = self.config.container.as_ref().filter(|_| job.is_check) {
+            let scope = Scope::new(&self.config, &ready.private, &ready.hidden, job.access)
+                .within(job.scratch);
+            let (launch, watch) =
+                (container.launch(job, &scope, &ready.shell)?, ready.guard.watch());
+            return Process::start(launch, &ready.private.output, || watch.restore());
+        }
         let mut launch = Launch::new(&ready.shell, job, &ready.environment);
         launch.command.envs(&job.access.variables);
         if job.access.network || ready.confinement.is_none() {
@@ -268,7 +308,13 @@ impl Ready {
             }
         }
         let hidden = Hidden::default();
-        hidden.add(config.hidden.iter().filter(|_| confinement.is_some()).flat_map(|find| find()));
+        hidden.add(
+            config
+                .hidden
+                .iter()
+                .filter(|_| confinement.is_some() || config.container.is_some())
+                .flat_map(|find| find()),
+        );
         let mounts_protect =
             confinement.as_ref().is_none_or(|working| working.backend() != Backend::Landlock);
         let guard = Arc::new(Guard::new(config, mounts_protect));

@@ -34,7 +34,8 @@ impl<'a> Scope<'a> {
             .chain([&config.workspace])
             .chain(&access.folders)
             .filter(|_| !config.read_only);
-        let mut writable: Vec<_> = own.chain([&private.temporary]).cloned().collect();
+        let mut writable: Vec<_> =
+            own.chain([&private.temporary]).chain(&config.scratchpad).cloned().collect();
         if access.network && !config.read_only {
             writable.extend(caches::download_folders(&config.environment));
         }

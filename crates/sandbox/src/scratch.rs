@@ -66,7 +66,9 @@ impl Scratch {
             lock,
         };
         #[cfg(target_os = "linux")]
-        if let Some(confinement) = &ready.confinement {
+        // A container cannot see a layer in our namespaces.
+        if let Some(confinement) = ready.confinement.as_ref().filter(|_| config.container.is_none())
+        {
             confinement.make_layer(&mut scratch, workspace);
         }
         Ok(scratch)

@@ -54,7 +54,7 @@ impl Bench {
                 .map(|name| workspace.join(name))
                 .into(),
             salvage: home.join("salvage"),
-            hidden: Some(Box::new(move || hidden.to_vec())),
+            hidden: Some(std::sync::Arc::new(move || hidden.to_vec())),
             read_only,
             backend: Some(backend),
             ..Config::default()

@@ -96,8 +96,8 @@ impl Topic {
             | Event::Undone { .. }
             | Event::Redone { .. }
             | Event::Committed { .. } => Some(Self::Changes),
-            Event::Reply(_) | Event::SideRequest { .. } => Some(Self::Spending),
-            _ => None,
+            _ => matches!(event.inner(), Event::Reply(_) | Event::SideRequest { .. })
+                .then_some(Self::Spending),
         }
     }
 }

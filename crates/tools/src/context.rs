@@ -2,11 +2,12 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
 use savant_echo::{Confinement, Place, Run, Script};
 use savant_knowledge_graph::Index;
 use savant_sandbox::{Access, Backend, Sandbox};
+use savant_web::Web;
 use savant_workspace::search::{Scope, SearchError};
 use savant_workspace::{Editor, Location, Secrets, Workspace, WorkspacePath};
 
@@ -19,6 +20,9 @@ pub struct Context {
     pub editor: Editor,
     pub sandbox: Arc<Sandbox>,
     pub(crate) shell: Shell,
+    pub(crate) web: Arc<Web>,
+    /// How many `sequentialthinking` has had.
+    pub(crate) thoughts: AtomicUsize,
     secrets: Arc<Secrets>,
     /// Savant's own folder.
     home: PathBuf,
@@ -36,18 +40,21 @@ impl Context {
         sandbox: Arc<Sandbox>,
         secrets: Arc<Secrets>,
         home: PathBuf,
+        web: Arc<Web>,
         context_tokens: Option<u64>,
     ) -> Self {
         // As many bytes as the window has tokens fill about a quarter of it.
         let output_bytes = context_tokens
             .map_or(usize::MAX, |tokens| tokens as usize)
             .clamp(4_000, MAX_OUTPUT_BYTES);
-        let (shell, grants, shares_loopback) = Default::default();
+        let (shell, grants, shares_loopback, thoughts) = Default::default();
         Self {
             workspace,
             editor,
             sandbox,
             shell,
+            web,
+            thoughts,
             secrets,
             home,
             grants,
@@ -131,11 +138,11 @@ impl Context {
         self.shell.stop_jobs().await
     }
 
-    pub(crate) fn locate(&self, name: &str) -> Result<Location, String> {
+    pub fn locate(&self, name: &str) -> Result<Location, String> {
         self.workspace.locate(name).map_err(|error| error.to_string())
     }
 
-    pub(crate) fn place(&self, location: &Location) -> Place {
+    pub fn place(&self, location: &Location) -> Place {
         match location {
             Location::Inside(path) if self.secrets.covers(&self.workspace.absolute(path)) => {
                 Place::Secret(path.as_path().to_owned())

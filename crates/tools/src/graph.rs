@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use savant_common::text::count;
+use savant_common::text::{count, some_of};
 use savant_echo::{Effect, Place};
 use savant_knowledge_graph::{Answer, Entry, Query};
 use savant_workspace::Location;
@@ -14,6 +14,7 @@ use crate::{Action, Context, Output, read};
 
 const MAP_TOKENS: usize = 1_500;
 const MAX_LINES: usize = 150;
+const MAX_IMPACTED: usize = 8;
 const MAX_SOURCES: usize = 4;
 
 /// Ask the resolved call graph, which is cheaper and surer than searching and reading whole files.
@@ -78,6 +79,33 @@ impl Tool for CodeGraph {
                 answer => Ok(shortened(&answer.to_string(), matches!(query, Query::Map { .. }))),
             },
         ))
+    }
+}
+
+impl Context {
+    /// For each of `files` that the graph knows, the other files and the tests that lead to it.
+    pub fn impact(&self, files: &[String]) -> String {
+        let Ok(index) = self.index() else { return String::new() };
+        let describe = |file: &String| {
+            let Ok(Answer::Impact { affected, tests }) = index.answer(&Query::Impact(file.clone()))
+            else {
+                return None;
+            };
+            let others = |entries: Vec<Entry>| {
+                let mut names: Vec<String> = Vec::new();
+                for entry in entries.into_iter().filter(|entry| entry.file != *file) {
+                    names.extend((!names.contains(&entry.file)).then_some(entry.file));
+                }
+                if names.is_empty() { "none".into() } else { some_of(&names, MAX_IMPACTED) }
+            };
+            Some(format!(
+                "- `{file}`. Files that reach it: {}. Tests: {}.\n",
+                others(affected),
+                others(tests)
+            ))
+        };
+        let sources = files.iter().filter(|file| !savant_code_map::is_test_path(file));
+        sources.filter_map(describe).collect::<String>().trim_end().into()
     }
 }
 

@@ -12,7 +12,9 @@ mod planning;
 mod read;
 mod review;
 mod shell;
+mod team;
 mod toolbox;
+mod web;
 pub mod whole_files;
 
 use futures_util::FutureExt;
@@ -22,7 +24,7 @@ use savant_echo::Effect;
 use tokio_util::sync::CancellationToken;
 
 pub use context::Context;
-pub use toolbox::Toolbox;
+pub use toolbox::{Toolbox, parse, spec};
 
 type Work = Box<dyn FnOnce(CancellationToken) -> BoxFuture<'static, Output> + Send>;
 
@@ -42,8 +44,24 @@ pub struct Output {
     pub is_error: bool,
     /// A few words for a person.
     pub summary: String,
-    /// The model's reason for ending the turn with the task undone.
-    pub gave_up: Option<String>,
+    pub order: Option<Order>,
+}
+
+/// What a call asks of the loop itself.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Order {
+    /// End with the task undone, for this reason.
+    GiveUp(String),
+    Delegate {
+        role: String,
+        task: String,
+    },
+    /// Take the request through the whole loop, or go on with a FID.
+    StartLoop {
+        context: String,
+        fid: Option<String>,
+    },
+    MustPass(Vec<String>),
 }
 
 impl Action {
@@ -56,6 +74,15 @@ impl Action {
         F: Future<Output = Output> + Send + 'static,
     {
         Self { subject, effect, work: Box::new(|cancel| work(cancel).boxed()) }
+    }
+
+    /// It has nothing to do but answer.
+    fn at_once(subject: String, effect: Effect, output: Output) -> Self {
+        Self::new(subject, effect, |_| async { output })
+    }
+
+    fn ordering(subject: String, effect: Effect, text: &str, order: Order) -> Self {
+        Self::at_once(subject, effect, Output { order: Some(order), ..Output::new(text, "") })
     }
 
     /// Work on files, which runs on its own thread and is never cut off halfway.
@@ -78,7 +105,7 @@ impl Action {
 }
 
 impl Output {
-    fn new(text: impl Into<String>, summary: impl Into<String>) -> Self {
+    pub fn new(text: impl Into<String>, summary: impl Into<String>) -> Self {
         Self { text: text.into(), summary: summary.into(), ..Self::default() }
     }
 

@@ -1,13 +1,14 @@
-//! `todo_list` and `give_up`.
+//! `todo_list`, `sequentialthinking`, `must_pass` and `give_up`.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use savant_echo::Effect;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::toolbox::Tool;
-use crate::{Action, Context, Output};
+use crate::{Action, Context, Order, Output};
 
 /// Keep a to-do list that the user sees, for work of many steps. Send the whole list each time.
 #[derive(Deserialize, JsonSchema)]
@@ -49,7 +50,7 @@ impl Tool for TodoList {
         let summary = format!("{} of {} done", with(Status::Done).count(), self.items.len());
         let output = Output::new(format!("Noted: {summary}."), summary);
         let subject = current.map(|item| item.text.clone()).unwrap_or_default();
-        Ok(Action::new(subject, Effect::None, |_| async { output }))
+        Ok(Action::at_once(subject, Effect::None, output))
     }
 }
 
@@ -57,8 +58,59 @@ impl Tool for GiveUp {
     const NAME: &str = "give_up";
 
     fn plan(self, _: Arc<Context>) -> Result<Action, String> {
-        let output =
-            Output { gave_up: Some(self.reason), ..Output::new("The user has been told.", "") };
-        Ok(Action::new(String::new(), Effect::None, |_| async { output }))
+        Ok(Action::ordering(
+            String::new(),
+            Effect::None,
+            "The user has been told.",
+            Order::GiveUp(self.reason),
+        ))
+    }
+}
+
+/// Name tests that the task is to make pass. The harness then requires that, even if they failed before.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct MustPass {
+    tests: Vec<String>,
+}
+
+impl Tool for MustPass {
+    const NAME: &str = "must_pass";
+
+    fn plan(self, _: Arc<Context>) -> Result<Action, String> {
+        Ok(Action::ordering(
+            self.tests.join(" "),
+            Effect::None,
+            "Noted.",
+            Order::MustPass(self.tests),
+        ))
+    }
+}
+
+/// Reason in numbered thoughts, where a choice is hard. Several can go in one reply, before your report.
+#[derive(Deserialize, JsonSchema)]
+pub(crate) struct SequentialThinking {
+    thought: String,
+    /// The number of an earlier thought that this one replaces.
+    revises: Option<usize>,
+    /// The number of an earlier thought from which this one tries another way.
+    branches_from: Option<usize>,
+}
+
+impl Tool for SequentialThinking {
+    const NAME: &str = "sequentialthinking";
+
+    fn plan(self, context: Arc<Context>) -> Result<Action, String> {
+        let known = 1..=context.thoughts.load(Relaxed);
+        let links = [(self.revises, "in place of"), (self.branches_from, "branching from")];
+        let mut relation = String::new();
+        for (earlier, how) in links.into_iter().filter_map(|(number, how)| Some((number?, how))) {
+            if !known.contains(&earlier) {
+                return Err(format!("there is no thought {earlier}; you have had {}", known.end()));
+            }
+            relation += &format!(", {how} {earlier}");
+        }
+        let text = format!("thought {}{relation}", context.thoughts.fetch_add(1, Relaxed) + 1);
+        Ok(Action::at_once(self.thought, Effect::None, Output::new(&text, &text)))
     }
 }

@@ -9,7 +9,7 @@ use schemars::{JsonSchema, Schema};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::{Action, Context, edit, explore, graph, planning, read, shell};
+use crate::{Action, Context, edit, explore, graph, planning, read, shell, team, web};
 
 /// A tool is the type of its arguments. Its doc comments are what the model reads.
 pub(crate) trait Tool: DeserializeOwned + JsonSchema {
@@ -27,7 +27,7 @@ struct Entry {
 const fn entry<T: Tool>() -> Entry {
     Entry {
         name: T::NAME,
-        spec: spec::<T>,
+        spec: || spec::<T>(T::NAME),
         plan: |arguments, context| parse::<T>(arguments)?.plan(context),
     }
 }
@@ -43,16 +43,26 @@ const TOOLS: &[Entry] = &[
     entry::<shell::RunCommand>(),
     entry::<shell::Jobs>(),
     entry::<planning::TodoList>(),
+    entry::<planning::SequentialThinking>(),
+    entry::<planning::MustPass>(),
+    entry::<team::Delegate>(),
+    entry::<team::StartLoop>(),
+    entry::<web::WebSearch>(),
+    entry::<web::ReadUrl>(),
+    entry::<web::PackageLookup>(),
     entry::<planning::GiveUp>(),
 ];
 
 pub struct Toolbox {
     context: Arc<Context>,
+    tools: Vec<&'static Entry>,
 }
 
 impl Toolbox {
-    pub fn new(context: Context) -> Self {
-        Self { context: Arc::new(context) }
+    /// With the tools that have these `names`.
+    pub fn new(context: Context, names: &[String]) -> Self {
+        let tools = TOOLS.iter().filter(|tool| names.iter().any(|name| name == tool.name));
+        Self { context: Arc::new(context), tools: tools.collect() }
     }
 
     pub fn context(&self) -> &Arc<Context> {
@@ -60,13 +70,13 @@ impl Toolbox {
     }
 
     pub fn specs(&self) -> Vec<ToolSpec> {
-        TOOLS.iter().map(|tool| (tool.spec)()).collect()
+        self.tools.iter().map(|tool| (tool.spec)()).collect()
     }
 
     /// The error tells the model how to put the call right.
     pub fn plan(&self, call: &ToolCall) -> Result<Action, String> {
-        let Some(tool) = TOOLS.iter().find(|tool| tool.name == call.name) else {
-            let names: Vec<_> = TOOLS.iter().map(|tool| tool.name).collect();
+        let Some(tool) = self.tools.iter().find(|tool| tool.name == call.name) else {
+            let names: Vec<_> = self.tools.iter().map(|tool| tool.name).collect();
             return Err(format!(
                 "there is no tool `{}`; the tools are {}",
                 call.name,
@@ -77,21 +87,22 @@ impl Toolbox {
     }
 }
 
-fn parse<T: Tool>(arguments: &str) -> Result<T, String> {
+/// The error tells the model how to put the arguments right.
+pub fn parse<T: DeserializeOwned + JsonSchema>(arguments: &str) -> Result<T, String> {
     let mut reader = serde_json::Deserializer::from_str(arguments);
     let parsed = serde_path_to_error::deserialize(&mut reader).map_err(|error| error.to_string());
     parsed.and_then(|tool| reader.end().map(|()| tool).map_err(|error| error.to_string())).map_err(
         |error| {
             format!(
                 "the arguments are not valid: {error}. Send one JSON object that fits {}",
-                spec::<T>().parameters
+                spec::<T>("").parameters
             )
         },
     )
 }
 
 /// Keeps to the small part of JSON Schema that every provider takes.
-fn spec<T: Tool>() -> ToolSpec {
+pub fn spec<T: JsonSchema>(name: &str) -> ToolSpec {
     let simplify = |schema: &mut Schema| {
         for key in ["$schema", "title", "format", "minimum", "default", "additionalProperties"] {
             schema.remove(key);
@@ -111,7 +122,7 @@ fn spec<T: Tool>() -> ToolSpec {
     let description =
         schema.remove("description").and_then(|text| text.as_str().map(str::to_owned));
     ToolSpec {
-        name: T::NAME.into(),
+        name: name.into(),
         description: description.unwrap_or_default(),
         parameters: schema.to_value(),
     }

@@ -29,7 +29,7 @@ pub use repository::GitLayout;
 pub use secrets::{ExcludeError, Secrets, has_secret_name, read_variables};
 pub use snapshot::{
     CommitError, Content, Listed, PushedFile, Restoration, Snapshot, SnapshotError, Snapshots,
-    Uncommitted,
+    Uncommitted, Worktree,
 };
 pub use text_file::TextFile;
 

@@ -116,6 +116,14 @@ impl Workspace {
         Ok(self.classify(real.map_err(FileError::at(name))?))
     }
 
+    /// `name`, as long as no link lies on the way to it.
+    pub fn plain(&self, name: &str) -> Result<WorkspacePath, FileError> {
+        match self.locate(name)? {
+            Location::Inside(path) if path.0 == Path::new(name) => Ok(path),
+            _ => Err(FileError::at(name)(io::Error::other("a link leads elsewhere from it"))),
+        }
+    }
+
     /// Like [`Self::locate`], but a link at the end stands for itself, as it does when deleting.
     pub fn locate_entry(&self, name: &str) -> Result<Location, FileError> {
         let path = Path::new(name);

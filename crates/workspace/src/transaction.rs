@@ -30,6 +30,13 @@ enum Staged<'a> {
 }
 
 impl Workspace {
+    /// Gives the file `name` these bytes, or removes it. No link on the way to it is followed.
+    pub fn save(&self, name: &str, bytes: Option<&[u8]>) -> Result<(), FileError> {
+        let path = self.plain(name)?;
+        let (before, after) = (self.read(&path)?, bytes.map(Into::into));
+        self.commit(&[Change { modelled_on: path.clone(), path, before, after }])
+    }
+
     pub(crate) fn commit(&self, changes: &[Change]) -> Result<(), FileError> {
         let mut new_folders = Vec::new();
         let result = self.stage_and_apply(changes, &mut new_folders);

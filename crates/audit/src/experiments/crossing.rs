@@ -58,9 +58,7 @@ impl Inquiry<'_> {
                     .attempt("the new tests on the old source", check, &tree, Manner::Once)
                     .await?;
                 shown = Some(fails_more(&trial, now));
-                reference = Some(trial).filter(|trial| {
-                    only_adds && trial.report.as_ref().is_none_or(Report::is_whole)
-                });
+                reference = Some(trial).filter(|trial| only_adds && trial.is_whole());
             }
         }
         if !only_adds || shown != Some(true) && self.tests.adds_support() {

@@ -67,8 +67,15 @@ impl<'a> Inquiry<'a> {
         &mut self,
         trials: &[Trial],
     ) -> Result<Vec<savant_common::Experiment>, AuditError> {
-        let runs: Vec<(&Check, &Trial)> = self.plan.checks.iter().zip(trials).collect();
         self.findings.extend(failures::missed_targets(self.plan.targets, &self.places, trials));
+        // An acceptance check is meant to fail on the base, which excuses nothing.
+        let runs: Vec<(&Check, &Trial)> = self
+            .plan
+            .checks
+            .iter()
+            .zip(trials)
+            .filter(|(check, _)| check.kind != CheckKind::Acceptance)
+            .collect();
         for (check, now) in runs.iter().filter(|(_, trial)| trial.evidence.is_failure()) {
             let (findings, is_cleared) =
                 failures::explain(&mut self.lab, self.plan, &self.places, check, now).await?;

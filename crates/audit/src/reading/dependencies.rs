@@ -7,9 +7,9 @@ use toml_edit::{DocumentMut, Item};
 use crate::change::{Change, Side, file_name};
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Package {
-    pub registry: Registry,
-    pub name: String,
+pub struct Package {
+    pub(crate) registry: Registry,
+    pub(crate) name: String,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -20,22 +20,62 @@ pub(crate) enum Registry {
     Go,
 }
 
+impl std::str::FromStr for Package {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (registry, name) = text.trim().split_once(':').unwrap_or_default();
+        let registry = match registry.to_lowercase().as_str() {
+            "crates" => Some(Registry::Crates),
+            "npm" => Some(Registry::Npm),
+            "pypi" => Some(Registry::PyPi),
+            "go" => Some(Registry::Go),
+            _ => None,
+        };
+        let package = registry.map(|registry| Self { registry, name: name.trim().into() });
+        package.filter(Self::is_plain).ok_or_else(|| {
+            format!("`{text}` is not `crates:NAME`, `npm:NAME`, `pypi:NAME` or `go:NAME`, with no version")
+        })
+    }
+}
+
 impl Package {
-    /// The package manager's own command, which knows of private registries and proxies.
-    pub fn query(&self) -> Option<String> {
-        let name = shlex::try_quote(&self.name).ok().filter(|_| !self.name.starts_with('-'))?;
+    /// Whether a package manager would take it for a name, and not for an address or a path.
+    fn is_plain(&self) -> bool {
+        let name = match self.registry {
+            Registry::Npm if let Some(scoped) = self.name.strip_prefix('@') => {
+                scoped.replacen('/', "", 1)
+            }
+            Registry::Go => self.name.replace('/', ""),
+            _ => self.name.clone(),
+        };
+        name.starts_with(|c: char| c.is_ascii_alphanumeric())
+            && name.len() < 200
+            && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.~".contains(c))
+    }
+
+    /// The package manager's own command, which knows of private registries and proxies. Unless it
+    /// runs `in_project`, nothing that a model wrote can steer it to another host.
+    pub(crate) fn query(&self, in_project: bool) -> Option<String> {
+        let name = self.is_plain().then_some(&self.name)?;
+        let start = if in_project { "" } else { "cd /;" };
         Some(match self.registry {
-            Registry::Crates => format!("cd \"$TMPDIR\"; cargo info {name}"),
-            Registry::Npm => format!("npm view --fetch-retries=0 {name} name"),
+            Registry::Crates => format!("cd /; cargo info {name}"),
+            Registry::Npm => format!(
+                "{start} npm view --fetch-retries=0 {name} name version description deprecated"
+            ),
             Registry::PyPi => format!(
                 "python3 -I -m pip index versions --pre --retries 1 --ignore-requires-python {name}"
             ),
-            Registry::Go => format!("cd \"$TMPDIR\"; go list -m {name}@latest"),
+            // Without its proxy, Go would ask the host that the name begins with.
+            Registry::Go => format!(
+                r#"cd /; GOPROXY=$(go env GOPROXY | sed 's/[,|]direct//') go list -m {name}@latest"#
+            ),
         })
     }
 
     /// Whether the output of a query that failed says that there is no such package.
-    pub fn is_denied_by(&self, output: &str) -> bool {
+    pub(crate) fn is_denied_by(&self, output: &str) -> bool {
         match self.registry {
             Registry::Crates => output.contains("could not find `"),
             Registry::Npm => output.contains("E404"),

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 
 use cap_std::fs::{Dir, OpenOptions, OpenOptionsExt, Permissions, PermissionsExt};
 use savant_common::TreeId;
+use savant_common::protocol::RECORDS;
 
 use super::objects::{FOLDER, Id, LINK, blob_id};
 use super::{SnapshotError, Snapshots, bytes_of, compare, path_of};
@@ -87,7 +88,10 @@ impl Snapshots {
                 {
                     // Tools keep their caches in it.
                     pending.push(path);
-                } else if !is_build_output(&entry.path()) {
+                } else if !is_build_output(&entry.path())
+                    && !copy.exists(&path)
+                    && !is_for_records(&path)
+                {
                     copy.symlink_contents(entry.path(), &path).map_err(SnapshotError::at(&path))?;
                 }
             }
@@ -136,6 +140,10 @@ impl Snapshots {
         altered.sort();
         Ok(altered)
     }
+}
+
+fn is_for_records(path: &Path) -> bool {
+    RECORDS.iter().any(|record| Path::new(record).starts_with(path))
 }
 
 fn open(folder: &File) -> Result<Dir, SnapshotError> {

@@ -12,12 +12,15 @@ mod restore;
 mod revision;
 mod rules;
 mod scan;
+mod worktree;
 
 use std::collections::BTreeMap;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use savant_common::protocol::RECORDS;
+use savant_common::settings::PROJECT_FILE;
 use savant_common::{FileChange, TreeId};
 
 use crate::cache::{Cache, WORTH_SAVING};
@@ -32,6 +35,7 @@ pub use {
     git::Uncommitted,
     restore::{Content, Restoration},
     revision::PushedFile,
+    worktree::Worktree,
 };
 
 #[derive(Debug, thiserror::Error)]
@@ -54,6 +58,8 @@ pub enum SnapshotError {
     NoRepository,
     #[error("git knows no revision `{0}` here; in a shallow clone, fetch it first")]
     NoRevision(String),
+    #[error("the worktree {} is in use by another process", .0.display())]
+    InUse(PathBuf),
     #[error("{0} has a merge conflict; resolve it and stage the result")]
     Conflict(String),
 }
@@ -129,7 +135,31 @@ impl Snapshots {
             .map(|id| id.map_or_else(|| self.objects.write_tree(std::iter::empty()), Ok));
         let exposed = folder.exposed();
         self.last_scan = Some(folder);
-        Ok(Snapshot { tree: tree?.into(), full: full?.into(), left_out: report.left_out, exposed })
+        let (tree, full) = (self.without_records(tree?)?, self.without_records(full?)?);
+        Ok(Snapshot { tree, full, left_out: report.left_out, exposed })
+    }
+
+    /// Keeping Savant's own records must not void the evidence that they record.
+    fn without_records(&self, tree: Id) -> Result<TreeId, SnapshotError> {
+        let whole = TreeId::from(tree);
+        let Some(dev) = self
+            .entry(&whole, b"dev")
+            .filter(|dev| dev.mode == objects::FOLDER && self.root.join(PROJECT_FILE).is_file())
+        else {
+            return Ok(whole);
+        };
+        let (mut top, mut inner) = (self.objects.read_tree(tree)?, self.objects.read_tree(dev.id)?);
+        inner.retain(|name, _| {
+            !RECORDS.iter().any(|record| Path::new(record) == Path::new("dev").join(path_of(name)))
+        });
+        let write = |tree: &objects::Tree| {
+            self.objects.write_tree(tree.iter().map(|(name, entry)| (name.as_slice(), *entry)))
+        };
+        match inner.is_empty() {
+            true => top.remove(&b"dev"[..]),
+            false => top.insert(b"dev".into(), Entry { id: write(&inner)?, ..dev }),
+        };
+        Ok(write(&top)?.into())
     }
 
     /// The project's links, and its files whose names are `wanted`, sorted. Nothing is read or stored.

@@ -148,7 +148,7 @@ impl Snapshots {
             taken.extend(is_same.then_some((bytes.as_slice(), *now)));
         }
         taken.sort_by_key(|(path, _)| *path);
-        Ok(compare::with_entries(&self.objects, Some(tree), &taken)?.into())
+        self.without_records(compare::with_entries(&self.objects, Some(tree), &taken)?)
     }
 
     /// The files of the commit that `entry` names, if it is a submodule that is checked out.

@@ -1,0 +1,73 @@
+//! The loop as it happens: its phases, its plans, and each role's steps.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use savant_common::protocol::{Ending, FidId, Stage, Target};
+use savant_common::text::{headline, some_of};
+
+use super::{ACCENT, BAD, BOLD, DIM, GOOD, harmless, paint};
+
+/// Tells apart the parts of a goal, whose lines are mixed when they run side by side.
+#[derive(Default)]
+pub(super) struct Labels {
+    /// The turn's own FID, which needs no label.
+    first: Option<FidId>,
+    agents: HashMap<u32, FidId>,
+}
+
+impl Labels {
+    pub fn meet(&mut self, fid: FidId) {
+        self.first.get_or_insert(fid);
+    }
+
+    pub fn assign(&mut self, agent: u32, fid: Option<FidId>) {
+        self.agents.extend(fid.map(|fid| (agent, fid)));
+    }
+
+    fn part(&self, fid: Option<FidId>) -> String {
+        fid.filter(|fid| Some(*fid) != self.first)
+            .map(|fid| format!("{:03} ", fid.number))
+            .unwrap_or_default()
+    }
+
+    pub fn agent(&self, agent: u32, role: &str) -> String {
+        format!("{}{role}", self.part(self.agents.get(&agent).copied()))
+    }
+
+    pub fn phase(&self, fid: FidId, Stage { target, phase }: Stage) -> String {
+        let target = if target == Target::Plan { "plan" } else { "code" };
+        format!(
+            "{}{} {}",
+            paint(DIM, &self.part(Some(fid))),
+            paint(BOLD, &phase.to_string()),
+            paint(DIM, target)
+        )
+    }
+}
+
+pub(super) fn finished(label: &str, ending: Ending, summary: &str, changed: &[String]) -> String {
+    let mark = if ending == Ending::Reported {
+        paint(GOOD, "✓")
+    } else {
+        paint(BAD, &format!("✗ {ending}:"))
+    };
+    let files = if changed.is_empty() {
+        String::new()
+    } else {
+        paint(DIM, &format!("  {}", some_of(changed, 5).replace('\n', " ")))
+    };
+    format!("  {} {mark} {}{files}", paint(ACCENT, label), harmless(&headline(summary, 160)))
+}
+
+pub fn plan(fid: FidId, path: &Path, text: &str) -> String {
+    let bar = paint(DIM, "│");
+    let lines = text.lines().map(|line| {
+        match line.trim_start_matches('#').strip_prefix(' ').filter(|_| line.starts_with('#')) {
+            Some(heading) => format!("{bar} {}\n", paint(BOLD, heading)),
+            None => format!("{bar} {}\n", harmless(line)),
+        }
+    });
+    let head = paint(DIM, &format!("╭ {fid} · {}", path.display()));
+    format!("{head}\n{}{}\n", lines.collect::<String>(), paint(DIM, "╰"))
+}

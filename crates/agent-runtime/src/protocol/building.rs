@@ -1,0 +1,290 @@
+//! The loop on the code: Forge writes, the harness audits, and the reviewers judge.
+
+use savant_audit::{Rule, Weighed, lower};
+use savant_common::protocol::{FidId, Phase, Stage};
+use savant_common::settings::Limits;
+use savant_common::text::some_of;
+use savant_common::{Answer, Finding, Outcome, Question, TreeId, Verdict};
+use savant_echo::reports::{Omission, Work};
+use savant_echo::{Cycle, Effect, Fid, Licence, Place, Signal};
+
+use super::briefs::{CODE_NOW, tagged};
+use super::review::{Panel, objection};
+use super::scaffold::Scaffold;
+use crate::turn::Turn;
+use crate::{Filed, Halt, briefing};
+
+/// An approved plan, as the loop on the code needs it.
+#[derive(Clone)]
+pub(super) struct Job {
+    pub id: FidId,
+    /// The request and the plan.
+    pub brief: String,
+    pub steps: Vec<String>,
+    pub files: Vec<String>,
+    pub acceptance: Vec<String>,
+    /// The files before its work began.
+    pub since: TreeId,
+    /// For Forge alone.
+    pub guidance: String,
+    pub scaffold: Option<Scaffold>,
+    /// What the reviewers of its parts left to the operator.
+    pub leftovers: Vec<Finding>,
+}
+
+pub(super) struct Built {
+    pub outcome: Outcome,
+    /// Forge's own words.
+    pub summary: String,
+    /// What still stands against it from the audit or an open point, in words.
+    pub failure: Option<String>,
+}
+
+/// Forge, and what the harness holds against its work.
+pub(super) struct Smith<'a> {
+    pub turn: Turn<'a>,
+    pub summary: String,
+    /// Each file that it changed with no leave.
+    pub strays: Vec<Finding>,
+    /// Each step that it has left undone, with the operator's answer about dropping it.
+    omitted: Vec<(Omission, Answer)>,
+}
+
+impl Job {
+    /// The job of a goal is what remains once its `parts` are merged.
+    pub fn new(fid: &Fid, parts: &[Filed], since: TreeId) -> Self {
+        let plans = || [&fid.plan].into_iter().chain(parts.iter().map(|part| &part.fid.plan));
+        let text: Vec<_> = plans().map(|plan| plan.to_markdown()).collect();
+        let merged = "Each part has been built and reviewed by itself. What matters now is that they work together.\n\n";
+        Self {
+            id: fid.id,
+            brief: tagged("request", &fid.request)
+                + &tagged("plan", &text.join("\n"))
+                + if parts.is_empty() { "" } else { merged },
+            steps: if parts.is_empty() { fid.plan.steps.clone() } else { Vec::new() },
+            files: plans().flat_map(|plan| plan.files.clone()).collect(),
+            acceptance: plans().flat_map(|plan| plan.acceptance.clone()).collect(),
+            since,
+            guidance: String::new(),
+            scaffold: None,
+            leftovers: Vec::new(),
+        }
+    }
+}
+
+impl<'a> Turn<'a> {
+    pub(super) async fn build(&mut self, mut job: Job) -> Result<Built, Halt> {
+        (self.fid, self.standards.acceptance, self.audited) =
+            (Some(job.id), job.acceptance.clone(), None);
+        let repairs = job
+            .scaffold
+            .as_ref()
+            .map_or(self.team.limits.repairs, |scaffold| scaffold.aim.max_iterations);
+        let first = if job.steps.is_empty() { Phase::Audit } else { Phase::Green };
+        let mut panel =
+            Panel::new(Cycle::new(Stage::code(first), Limits { repairs, ..self.team.limits }));
+        let (mut smith, mut faults) = (None::<Smith>, String::new());
+        loop {
+            let stage = panel.cycle.stage();
+            if stage.phase != Phase::Audit {
+                self.enter(stage);
+                let (smith, task) = match &mut smith {
+                    Some(smith) => (smith, faults),
+                    None => (
+                        smith.insert(self.smith(&job, Vec::new())?),
+                        self.commission(&job).await? + &faults,
+                    ),
+                };
+                self.forge(smith, &job, &task, stage).await?;
+                let _ = panel.cycle.step(Signal::Done);
+            }
+            self.enter(panel.cycle.stage());
+            let mut outcome = self.examine(&job, smith.as_ref()).await?;
+            let is_last_round = self.score_round(&mut job, &mut outcome).await?;
+            let summary = smith.as_ref().map(|smith| smith.summary.clone()).unwrap_or_default();
+            let result = if outcome.verdict == Verdict::Failed {
+                faults = briefing::sent_back(&outcome, 0) + "Fix the cause, and report again.";
+                let defects = outcome
+                    .findings
+                    .iter()
+                    .take(5)
+                    .map(|found| format!(" {}: {}", found.place(), found.evidence));
+                self.note_down([format!(
+                    "The audit failed the code. {}{}",
+                    outcome.reason,
+                    defects.collect::<String>()
+                )])?;
+                panel.cycle.step(Signal::AuditFailed)
+            } else {
+                let tree = outcome.tree.clone().unwrap_or(job.since.clone());
+                let changes = self.watch().await?.snapshots().changes(&job.since, &tree)?;
+                let result = self
+                    .hear_change(&mut panel, (&outcome, &changes), &job.brief, &summary)
+                    .await?;
+                faults = briefing::objections(
+                    &panel.docket.open.iter().map(objection).collect::<Vec<_>>(),
+                );
+                result
+            };
+            if result.is_err() || is_last_round || panel.cycle.stage().phase == Phase::Complete {
+                let is_failure =
+                    outcome.verdict == Verdict::Failed || !panel.docket.open.is_empty();
+                let leftovers = panel.leftovers(&result, outcome.tree.as_ref());
+                lower(
+                    &mut outcome,
+                    leftovers.into_iter().chain(job.leftovers),
+                    &self.standards.accepted,
+                );
+                return Ok(Built { outcome, summary, failure: is_failure.then_some(faults) });
+            }
+        }
+    }
+
+    /// Forge, with leave to write the job's files apart from those that come `later`.
+    pub(super) fn smith(
+        &self,
+        job: &Job,
+        later: Vec<std::path::PathBuf>,
+    ) -> Result<Smith<'a>, Halt> {
+        let mut turn = self.recruit("forge", Stage::code(Phase::Green))?;
+        turn.policy.seat.licence =
+            Some(Licence { files: job.files.iter().map(Into::into).collect(), later });
+        Ok(Smith { turn, summary: String::new(), strays: Vec::new(), omitted: Vec::new() })
+    }
+
+    async fn commission(&mut self, job: &Job) -> Result<String, Halt> {
+        let watch = self.watch().await?;
+        let now = watch.scan()?;
+        let begun: Vec<_> = watch
+            .snapshots()
+            .differing(&job.since, &now)?
+            .iter()
+            .map(|path| path.display().to_string())
+            .collect();
+        let begun = if begun.is_empty() {
+            String::new()
+        } else {
+            format!("Work on it has already changed {}.\n\n", some_of(&begun, 50))
+        };
+        let order = if job.scaffold.is_some() { CODE_NOW } else { "Carry out this plan." };
+        Ok(format!("{order}\n\n{}{}{begun}", job.brief, job.guidance))
+    }
+
+    /// One piece of Forge's work. What it changed by way of the shell passes the gate afterwards.
+    pub(super) async fn forge(
+        &mut self,
+        smith: &mut Smith<'a>,
+        job: &Job,
+        task: &str,
+        stage: Stage,
+    ) -> Result<(), Halt> {
+        let vet = |work: &Work| match work
+            .not_done
+            .iter()
+            .find(|one| !(1..=job.steps.len()).contains(&one.step))
+        {
+            Some(Omission { step, .. }) => Err(format!("the plan has no step {step}")),
+            None => Ok(()),
+        };
+        smith.turn.policy.seat.stage = stage;
+        let Work { summary, not_done } = self.assign(&mut smith.turn, task, &vet).await?;
+        smith.summary = summary;
+        let watch = self.watch().await?;
+        let (now, snapshots) = (watch.latest()?, watch.snapshots());
+        let differs = |path: &str| snapshots.id_of(&job.since, path) != snapshots.id_of(&now, path);
+        smith.strays.retain(|stray| differs(&stray.file));
+        let mut changed = smith.turn.duty.changed.clone();
+        changed
+            .retain(|path| differs(path) && smith.strays.iter().all(|stray| stray.file != *path));
+        // Each edit was confirmed already, or the command that made it.
+        let confirm = std::mem::take(&mut smith.turn.policy.confirm);
+        for path in changed {
+            match smith
+                .turn
+                .refusal(&mut Effect::Write(vec![Place::Workspace(path.clone().into())]))
+                .await?
+            {
+                Some(why) => smith.strays.push(
+                    Rule::OutsidePlan
+                        .at(&path, 1, "", format!("It was changed with no leave: {why}"))
+                        .defect_if(true),
+                ),
+                None => smith
+                    .turn
+                    .policy
+                    .seat
+                    .licence
+                    .iter_mut()
+                    .for_each(|licence| licence.files.push(path.clone().into())),
+            }
+        }
+        smith.turn.policy.confirm = confirm;
+        let earlier = std::mem::take(&mut smith.omitted);
+        for omission in not_done.into_iter().filter(|_| {
+            smith.turn.policy.seat.licence.as_ref().is_some_and(|licence| licence.later.is_empty())
+        }) {
+            let answer = match earlier.iter().find(|(old, _)| old.step == omission.step) {
+                Some((_, answer)) => *answer,
+                None => self.offer_to_drop(job, &omission).await?,
+            };
+            smith.omitted.push((omission, answer));
+        }
+        Ok(())
+    }
+
+    /// No `--yes` answers this.
+    async fn offer_to_drop(
+        &mut self,
+        job: &Job,
+        Omission { step, why }: &Omission,
+    ) -> Result<Answer, Halt> {
+        let text = &job.steps[step - 1];
+        let question = Question {
+            subject: format!("Step {step} of {}: {text}", job.id),
+            grants: vec![format!("drop this step, of which Forge says: {why}")],
+            rules: Vec::new(),
+        };
+        let answer = self.put(&question).await?;
+        let is_dropped = !matches!(answer, Answer::Absent | Answer::No);
+        let what = if is_dropped { "was dropped by the operator" } else { "is not done" };
+        self.note_down([format!("Step {step} {what}. {text} Forge says: {why}")])?;
+        Ok(answer)
+    }
+
+    /// The checks and the audit, on the files as they stay, with what is held against Forge.
+    async fn examine(&mut self, job: &Job, smith: Option<&Smith<'a>>) -> Result<Outcome, Halt> {
+        let mut outcome = self.judge().await?;
+        // The checks may have added a file, such as a lock file, and closing needs evidence with that.
+        if outcome.tree != Some(self.watch().await?.latest()?) {
+            outcome = self.judge().await?;
+        }
+        if outcome.verdict == Verdict::Unchanged {
+            let why = smith
+                .iter()
+                .flat_map(|smith| &smith.omitted)
+                .map(|(omission, _)| format!(" {}", omission.why));
+            let said = smith.map_or("", |smith| &smith.summary);
+            return Err(Halt::Stopped(format!(
+                "Forge changed no file. It says: {said}{}",
+                why.collect::<String>()
+            )));
+        }
+        let undone = smith.iter().flat_map(|smith| &smith.omitted).map(
+            |(Omission { step, why }, answer)| {
+                let text = &job.steps[step - 1];
+                let finding = Rule::StepUndone.at(
+                    ".",
+                    1,
+                    &format!("{} {text}", job.id),
+                    format!("Step {step} is not done: {text} Forge says: {why}"),
+                );
+                finding
+                    .defect_if(*answer == Answer::No)
+                    .note_if(!matches!(answer, Answer::Absent | Answer::No))
+            },
+        );
+        let strays = smith.iter().flat_map(|smith| smith.strays.clone());
+        lower(&mut outcome, undone.chain(strays), &self.standards.accepted);
+        Ok(outcome)
+    }
+}

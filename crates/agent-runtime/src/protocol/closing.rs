@@ -1,0 +1,91 @@
+//! COMPLETE: the Recorder and the Scribe write up a change that is proved, and its FID is archived.
+
+use savant_common::protocol::{FidId, FidStatus, LEARNINGS, Phase, SUMMARIES, Stage};
+use savant_common::{Outcome, Verdict};
+use savant_echo::reports::{Lessons, Record, Report};
+
+use super::briefs::{exhibit, tagged};
+use super::building::Built;
+use crate::roles::any;
+use crate::turn::Turn;
+use crate::{Halt, RecordError};
+
+/// They sum a change up, and need not read all of it.
+const DIFF_BYTES: usize = 20_000;
+const MAX_LESSONS: usize = 5;
+
+impl Turn<'_> {
+    pub(super) async fn complete(
+        &mut self,
+        id: FidId,
+        Built { mut outcome, summary, .. }: Built,
+    ) -> Result<Outcome, Halt> {
+        if outcome.verdict != Verdict::Verified {
+            let left = outcome.findings.iter().map(|found| {
+                format!(
+                    "Left to the operator: {} at {}: {}",
+                    found.rule,
+                    found.place(),
+                    found.evidence
+                )
+            });
+            self.note_down(left.collect::<Vec<_>>())?;
+            return Ok(outcome);
+        }
+        self.enter(Stage::code(Phase::Complete));
+        let family = self.team.records.family(id)?;
+        let fid = self.revise(id, |_, standing| standing.status = FidStatus::Verified)?.fid;
+        let findings: Vec<_> = family.iter().flat_map(|filed| filed.fid.findings.clone()).collect();
+        let about =
+            tagged("change", &format!("{}\n{}\n{summary}", fid.plan.title, fid.plan.summary));
+        let tasks = [
+            tagged("plan", &fid.plan.to_markdown())
+                + &exhibit(&outcome, &outcome.changes, DIFF_BYTES.min(self.room())),
+            about
+                + &tagged(
+                    "on_the_way",
+                    &if findings.is_empty() {
+                        "Nothing went wrong.".into()
+                    } else {
+                        findings.join("\n")
+                    },
+                ),
+        ];
+        let (record, notes) = tokio::join!(
+            self.write_up::<Record>("recorder", &tasks[0]),
+            self.write_up::<Lessons>("scribe", &tasks[1])
+        );
+        let Record { resolution, changelog } =
+            record.unwrap_or(Record { resolution: summary, changelog: fid.plan.summary });
+        let lessons: Vec<_> = notes
+            .iter()
+            .flat_map(|notes| notes.lessons.iter().take(MAX_LESSONS).cloned())
+            .collect();
+        self.revise(id, |fid, _| (fid.resolution, fid.lessons) = (resolution, lessons.clone()))?;
+        let (present, team) = (self.watch().await?.scan()?, self.team.clone());
+        match team.records.close(id, &outcome, &present, &changelog) {
+            Ok(closed) => closed.iter().for_each(|filed| self.announce(&filed.fid)),
+            Err(open @ RecordError::StaysOpen(..)) => {
+                outcome.reason += &format!(" {open}.");
+                return Ok(outcome);
+            }
+            Err(error) => return Err(error.into()),
+        }
+        if !lessons.is_empty() {
+            team.records.append(LEARNINGS, "Learnings", &lessons, id)?;
+        }
+        if let Some(Lessons { summary, .. }) = notes {
+            team.records.write(
+                &format!("{SUMMARIES}/{id}.md"),
+                &format!("# {}\n\n{}\n", fid.plan.title, summary.trim()),
+            )?;
+        }
+        Ok(outcome)
+    }
+
+    /// The proof stands without it, so no failure here ends the turn.
+    async fn write_up<T: Report>(&self, role: &str, task: &str) -> Option<T> {
+        let mut agent = self.recruit(role, Stage::code(Phase::Complete)).ok()?;
+        agent.perform(task, &any).await.ok()
+    }
+}

@@ -1,0 +1,355 @@
+//! The loop on the plan: from a request to a FID that has converged.
+
+use savant_audit::{Listing, Package};
+use savant_code_map::is_test_path;
+use savant_common::protocol::{FidId, FidStatus, Inquiry, Phase, Stage};
+use savant_echo::reports::{Facts, Notes, Part, Proposal};
+use savant_echo::{Cycle, Effect, Fid, Plan, Signal, Stall};
+
+use super::briefs::{self, numbered, tagged};
+use super::review::{Case, Panel};
+use crate::Halt;
+use crate::roles::any;
+use crate::turn::Turn;
+
+const MAX_ERRANDS: usize = 4;
+const MAX_INTERVIEWS: u32 = 2;
+const MAX_PACKAGES: usize = 30;
+
+/// A plan in the making.
+struct Drafting<'a> {
+    fid: Fid,
+    /// What the Orchestrator and RED established.
+    facts: String,
+    /// What kind of plan is wanted.
+    guidance: &'static str,
+    proposal: Proposal,
+    thinker: Option<Turn<'a>>,
+    /// What the Thinker has to mend.
+    faults: String,
+    interviews: u32,
+    /// Those that need no further look-up.
+    packages: Vec<String>,
+}
+
+impl<'a> Turn<'a> {
+    /// The FID's file has the last draft, whether or not it converges.
+    pub(super) async fn converge(
+        &mut self,
+        fid: Fid,
+        is_goal: bool,
+        context: &str,
+    ) -> Result<(), Halt> {
+        let (id, proposal) = (fid.id, self.written_plan(&fid)?);
+        // A plan that the operator wrote, or that an earlier turn left, goes straight to review.
+        let first = match &proposal {
+            Some(_) => Phase::Audit,
+            None if fid.is_scaffold => Phase::Green,
+            None => Phase::Red,
+        };
+        let mut panel = Panel::new(Cycle::new(Stage::plan(first), self.team.limits));
+        let mut work = Drafting {
+            guidance: if fid.is_scaffold {
+                briefs::SCAFFOLD
+            } else if is_goal {
+                briefs::GOAL
+            } else {
+                ""
+            },
+            facts: tagged("orchestrator_says", context),
+            proposal: proposal.unwrap_or_default(),
+            thinker: None,
+            faults: String::new(),
+            interviews: 0,
+            packages: Vec::new(),
+            fid,
+        };
+        let ending = loop {
+            let stage = panel.cycle.stage();
+            self.enter(stage);
+            let stepped = match stage.phase {
+                Phase::Red => {
+                    work.facts += &self.investigate(&work, stage).await?;
+                    panel.cycle.step(Signal::Done)
+                }
+                Phase::Green | Phase::SelfCorrect => {
+                    self.draft(&mut work, stage).await?;
+                    panel.cycle.step(Signal::Drafted(work.proposal.to_markdown()))
+                }
+                Phase::Audit => self.review_plan(&mut work, &mut panel).await?,
+                _ => break Ok(()),
+            };
+            if stepped.is_err() {
+                break stepped;
+            }
+        };
+        let status = match ending {
+            Ok(()) => FidStatus::Converged,
+            Err(Stall::OutOfRepairs) => FidStatus::Created,
+            Err(_) => FidStatus::Analyzed,
+        };
+        self.file_parts(&work, status)?;
+        self.revise(id, |_, standing| standing.status = status)?;
+        let why = match ending {
+            Ok(()) => return Ok(()),
+            Err(Stall::Unreported(cause)) => format!("It has passed no review. {cause}"),
+            Err(Stall::Swinging) => {
+                format!("It swings back and forth. Still open:\n{}", work.faults)
+            }
+            Err(_) => format!("Its passes are used up. Still open:\n{}", work.faults),
+        };
+        self.show_plans(&self.team.records.family(id)?);
+        Err(Halt::Stopped(format!("The plan of {id} has not converged. {}", why.trim_end())))
+    }
+
+    fn written_plan(&self, fid: &Fid) -> Result<Option<Proposal>, Halt> {
+        if fid.plan.steps.is_empty() && fid.parts.is_empty() {
+            return Ok(None);
+        }
+        let family = self.team.records.family(fid.id)?;
+        let number = |needed: &FidId| {
+            fid.parts.iter().position(|part| part == needed).map(|place| place + 1)
+        };
+        let parts = family[1..].iter().map(|part| Part {
+            plan: part.fid.plan.clone(),
+            after: part.fid.depends_on.iter().filter_map(number).collect(),
+        });
+        let proposal = Proposal {
+            plan: Some(fid.plan.clone()),
+            parts: parts.collect(),
+            questions: Vec::new(),
+        };
+        Ok(proposal.check().is_ok().then_some(proposal))
+    }
+
+    async fn investigate(&mut self, work: &Drafting<'a>, stage: Stage) -> Result<String, Halt> {
+        let task =
+            format!("Establish the facts for this request.\n\n{}{}", work.request(), work.facts);
+        let vet = |facts: &Facts| match facts.explore.len() + facts.research.len() {
+            ..=MAX_ERRANDS => Ok(()),
+            _ => Err(format!(
+                "`explore` and `research` hold at most {MAX_ERRANDS} questions together"
+            )),
+        };
+        let Facts { summary, points, explore, research } =
+            self.recruit("detective", stage)?.perform(&task, &vet).await?;
+        let points: String = points.iter().map(|point| format!("\n- {point}")).collect();
+        let mut facts = tagged("detective_found", &(summary + &points));
+        let to = |role: &'static str| move |question| (role.to_owned(), question);
+        let errands: Vec<_> = explore
+            .into_iter()
+            .map(to("scout"))
+            .chain(research.into_iter().map(to("researcher")))
+            .collect();
+        for ((role, question), answer) in
+            errands.iter().zip(self.run_errands(errands.clone(), stage).await)
+        {
+            facts +=
+                &tagged(&format!("{role}_found"), &format!("Asked: {question}\n{}", answer.text));
+        }
+        Ok(facts)
+    }
+
+    async fn draft(&mut self, work: &mut Drafting<'a>, stage: Stage) -> Result<(), Halt> {
+        let mend = if work.faults.is_empty() {
+            String::new()
+        } else {
+            let plan = tagged("plan", &numbered(&work.proposal.to_markdown()));
+            format!(
+                "{plan}{}Mend these, and report the whole plan again.",
+                tagged("open_points", &work.faults)
+            )
+        };
+        let (mut thinker, mut task) = match work.thinker.take() {
+            Some(thinker) => (thinker, mend),
+            None => {
+                let task = format!(
+                    "Plan this change. {}\n\n{}{}{mend}",
+                    work.guidance,
+                    work.request(),
+                    work.facts
+                );
+                (self.recruit("thinker", stage)?, task)
+            }
+        };
+        thinker.policy.seat.stage = stage;
+        work.proposal = loop {
+            let (may_ask, is_scaffold) = (work.interviews < MAX_INTERVIEWS, work.fid.is_scaffold);
+            let vet = |proposal: &Proposal| {
+                vet_proposal(&proposal.clone().tidied(), may_ask, is_scaffold)
+            };
+            let proposal = thinker.perform(&task, &vet).await?.tidied();
+            if proposal.plan.is_some() {
+                break proposal;
+            }
+            task = self.interview(work, &proposal.questions).await?;
+        };
+        work.thinker = Some(thinker);
+        let plan = work.proposal.plan.clone().unwrap_or_default();
+        let impact = self
+            .tools
+            .context()
+            .impact(&work.proposal.plans().flat_map(|plan| plan.files.clone()).collect::<Vec<_>>());
+        work.fid = self.revise(work.fid.id, |fid, _| (fid.plan, fid.impact) = (plan, impact))?.fid;
+        Ok(())
+    }
+
+    /// The operator's answers join the request. It gives what the Thinker is told.
+    async fn interview(
+        &mut self,
+        work: &mut Drafting<'a>,
+        questions: &[Inquiry],
+    ) -> Result<String, Halt> {
+        let mut answers = String::new();
+        work.interviews += 1;
+        for inquiry in questions {
+            self.recorder.save()?;
+            let answer = self
+                .cancel
+                .run_until_cancelled(self.recorder.interview(inquiry))
+                .await
+                .ok_or(Halt::Interrupted)?;
+            answers.extend(
+                answer.map(|answer| format!("\n\nAsked: {}\nAnswer: {answer}", inquiry.question)),
+            );
+        }
+        let choose = "Where there is no answer, choose, and state the assumption in the plan.";
+        if answers.is_empty() {
+            work.interviews = MAX_INTERVIEWS;
+            return Ok(format!("The operator gave no answers. {choose}"));
+        }
+        let answers = self.recorder.redact(&answers);
+        work.fid = self.revise(work.fid.id, |fid, _| fid.request += &answers)?.fid;
+        Ok(format!("{}{choose}", tagged("operator_says", &answers)))
+    }
+
+    async fn review_plan(
+        &mut self,
+        work: &mut Drafting<'a>,
+        panel: &mut Panel<'a>,
+    ) -> Result<Result<(), Stall>, Halt> {
+        let unknown = self.unknown_packages(work).await?;
+        if !unknown.is_empty() {
+            work.faults = unknown.join("\n");
+            self.note_down(unknown)?;
+            return Ok(panel.cycle.step(Signal::AuditFailed));
+        }
+        let text = work.proposal.to_markdown();
+        let (plan, impact) = (tagged("plan", &numbered(&text)), tagged("impact", &work.fid.impact));
+        let case = Case {
+            whole: format!(
+                "Review this plan. No code is written yet.\n\n{}{}{plan}{impact}",
+                work.request(),
+                work.facts
+            ),
+            news: format!("The plan now reads:\n\n{plan}"),
+            changed: None,
+            exhibits: vec![("plan".into(), text.lines().count())],
+        };
+        let result = self.hear(panel, &case).await?;
+        work.faults = panel.docket.numbered();
+        Ok(result)
+    }
+
+    /// A sentence for each package of the plan's that its registry does not have.
+    async fn unknown_packages(&mut self, work: &mut Drafting<'a>) -> Result<Vec<String>, Halt> {
+        let mut unknown = Vec::new();
+        for name in work.proposal.plans().flat_map(|plan| &plan.packages) {
+            if work.packages.contains(name) {
+                continue;
+            }
+            let listing = match name.parse::<Package>() {
+                Err(_) => Some(Listing::Absent),
+                Ok(_) if self.refusal(&mut Effect::Web(None)).await?.is_some() => None,
+                Ok(package) => {
+                    let (sandbox, root) = (&self.site.sandbox, self.site.workspace.root());
+                    savant_audit::ask_registry(&package, sandbox, root, None, &self.cancel)
+                        .await
+                        .ok()
+                }
+            };
+            match listing {
+                Some(Listing::Absent) => {
+                    unknown.push(format!("The registry has no package {name}."))
+                }
+                Some(Listing::Found(_)) => work.packages.push(name.clone()),
+                _ => {
+                    self.recorder.notice(format!("Its registry could not be asked about {name}."));
+                    work.packages.push(name.clone());
+                }
+            }
+        }
+        Ok(unknown)
+    }
+
+    /// Gives each part of a goal a FID, reusing those that it had.
+    fn file_parts(
+        &mut self,
+        Drafting { fid: goal, proposal, .. }: &Drafting,
+        status: FidStatus,
+    ) -> Result<(), Halt> {
+        let mut ids: Vec<FidId> = goal.parts.iter().copied().take(proposal.parts.len()).collect();
+        for Part { plan, .. } in &proposal.parts[ids.len()..] {
+            ids.push(self.team.records.create(plan.clone(), |_| {})?.fid.id);
+        }
+        for (id, Part { plan, after }) in ids.iter().zip(&proposal.parts) {
+            let impact = self.tools.context().impact(&plan.files);
+            self.revise(*id, |fid, standing| {
+                (fid.plan, fid.impact, standing.status) = (plan.clone(), impact, status);
+                fid.depends_on = after.iter().map(|number| ids[number - 1]).collect();
+                fid.request = format!("A part of {}: {}", goal.id, goal.plan.title);
+            })?;
+        }
+        self.revise(goal.id, |fid, _| fid.parts = ids).map(drop)
+    }
+
+    /// Another approach to a plan whose code has failed. What the operator approved still stands.
+    pub(super) async fn replan(&mut self, brief: &str, failure: &str) -> Result<String, Halt> {
+        let stage = Stage::plan(Phase::SelfCorrect);
+        self.enter(stage);
+        let task = format!(
+            "An attempt at this plan has failed, and its work is still in the files. Find out why, and \
+             say how a fresh worker should go about it. Its steps and acceptance checks stand.\n\n{brief}{}",
+            tagged("failure", failure)
+        );
+        let notes: Notes = self.recruit("thinker", stage)?.perform(&task, &any).await?;
+        self.note_down([format!("Replanned: {}", notes.answer)])?;
+        Ok(tagged("new_approach", &notes.answer))
+    }
+}
+
+impl Drafting<'_> {
+    /// For a FID that the operator began by hand, what they wrote is the request.
+    fn request(&self) -> String {
+        let Fid { request, plan, .. } = &self.fid;
+        let is_by_hand =
+            request.is_empty() || self.proposal.plan.is_none() && !plan.summary.is_empty();
+        tagged(
+            "request",
+            &if is_by_hand {
+                format!("{request}\n{}", plan.to_markdown())
+            } else {
+                request.clone()
+            },
+        )
+    }
+}
+
+fn vet_proposal(proposal: &Proposal, may_ask: bool, is_scaffold: bool) -> Result<(), String> {
+    proposal.check()?;
+    let packages: Vec<_> = proposal.plans().flat_map(|plan| &plan.packages).collect();
+    packages.iter().try_for_each(|name| name.parse::<Package>().map(drop))?;
+    let lacks_tests = |plan: &Plan| {
+        plan.acceptance.is_empty() || !plan.files.iter().any(|file| is_test_path(file))
+    };
+    Err(match &proposal.plan {
+        None if !may_ask => "there is no more time for questions; choose, and give a plan".into(),
+        Some(plan) if is_scaffold && (lacks_tests(plan) || !proposal.parts.is_empty()) => {
+            "a new project has no parts, and needs test files and the command that runs them".into()
+        }
+        _ if packages.len() > MAX_PACKAGES => {
+            format!("a plan adds at most {MAX_PACKAGES} packages")
+        }
+        _ => return Ok(()),
+    })
+}

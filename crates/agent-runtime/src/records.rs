@@ -1,0 +1,318 @@
+//! Where FIDs and the team's other records are kept.
+//!
+//! A FID's text is in the project once that has settings, and until then in Savant's own folder. Its
+//! [`Standing`] is always there. Every change is made under a lock that other processes respect.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+
+use savant_common::protocol::{ARCHIVE, CHANGELOG, FIDS, FidId, FidStatus};
+use savant_common::settings::PROJECT_FILE;
+use savant_common::text::decode;
+use savant_common::{Outcome, TreeId};
+use savant_echo::{Fid, Plan, Standing};
+use savant_workspace::{FileError, Workspace, content_hash, read_regular};
+use serde::{Deserialize, Serialize};
+
+const STANDING: &str = "standing";
+const VERSION: u32 = 1;
+const MAX_BYTES: usize = 16 << 20;
+
+#[derive(Debug, thiserror::Error)]
+pub enum RecordError {
+    #[error(transparent)]
+    File(#[from] FileError),
+    #[error("{}: {problem}", path.display())]
+    Unusable { path: PathBuf, problem: String },
+    #[error("there is no FID `{0}` here; `savant fid list` shows them")]
+    Unknown(String),
+    #[error("`{0}` could be any of {1}")]
+    Ambiguous(String, String),
+    #[error("{0} is closed")]
+    Closed(FidId),
+    #[error("{0} stays open, because {1}")]
+    StaysOpen(FidId, String),
+}
+
+fn unusable<E: ToString>(path: &Path) -> impl FnOnce(E) -> RecordError {
+    move |problem| RecordError::Unusable { path: path.to_owned(), problem: problem.to_string() }
+}
+
+/// A FID whose status is the harness's own, whatever its text says.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Filed {
+    pub fid: Fid,
+    pub standing: Standing,
+    pub path: PathBuf,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Stored {
+    version: u32,
+    #[serde(flatten)]
+    standing: Standing,
+}
+
+pub struct Records {
+    root: PathBuf,
+    /// The project's folder within Savant's.
+    own: PathBuf,
+}
+
+pub(crate) fn today() -> jiff::civil::Date {
+    jiff::ZonedDateTime::now().date()
+}
+
+impl Records {
+    pub fn new(root: &Path, home: &Path) -> Self {
+        let own =
+            home.join("projects").join(&content_hash(root.as_os_str().as_encoded_bytes())[..16]);
+        Self { root: root.to_owned(), own }
+    }
+
+    /// The folder whose `dev/` gets new records.
+    pub fn shelf(&self) -> &Path {
+        if self.root.join(PROJECT_FILE).is_file() { &self.root } else { &self.own }
+    }
+
+    pub(crate) fn worktree(&self, home: &Path, id: FidId) -> PathBuf {
+        home.join("worktrees").join(self.own.file_name().unwrap_or_default()).join(id.to_string())
+    }
+
+    fn lock(&self) -> Result<File, RecordError> {
+        fs::create_dir_all(self.own.join(STANDING)).map_err(unusable(&self.own))?;
+        File::open(&self.root)
+            .and_then(|folder| folder.lock().map(|()| folder))
+            .map_err(unusable(&self.root))
+    }
+
+    /// Each FID's file, oldest first.
+    pub fn files(&self) -> Vec<(FidId, PathBuf)> {
+        let folders = [&self.root, &self.own]
+            .into_iter()
+            .flat_map(|shelf| [shelf.join(ARCHIVE), shelf.join(FIDS)]);
+        let mut files: Vec<_> = folders
+            .flat_map(numbered)
+            .filter(|(_, path)| path.extension().is_some_and(|end| end.eq_ignore_ascii_case("md")))
+            .collect();
+        files.sort_by_key(|(id, _)| *id);
+        files
+    }
+
+    pub fn is_archived(path: &Path) -> bool {
+        path.parent().is_some_and(|folder| folder.ends_with(ARCHIVE))
+    }
+
+    /// `name` is an id, a file's name, or the end of an id such as `3`, among the open FIDs first.
+    pub fn find(&self, name: &str) -> Result<FidId, RecordError> {
+        let (whole, files) =
+            (name.rsplit('/').next().unwrap_or(name).parse::<FidId>().ok(), self.files());
+        let fits = |id: &FidId| {
+            whole == Some(*id)
+                || name.parse() == Ok(id.number)
+                || id.to_string().ends_with(&format!("-{name}"))
+        };
+        let (closed, open): (Vec<_>, Vec<_>) =
+            files.iter().filter(|(id, _)| fits(id)).partition(|(_, path)| Self::is_archived(path));
+        let mut found: Vec<FidId> =
+            if open.is_empty() { closed } else { open }.iter().map(|(id, _)| *id).collect();
+        found.dedup();
+        match found[..] {
+            [id] => Ok(id),
+            [] => Err(RecordError::Unknown(name.into())),
+            _ => Err(RecordError::Ambiguous(
+                name.into(),
+                found.iter().map(FidId::to_string).collect::<Vec<_>>().join(", "),
+            )),
+        }
+    }
+
+    pub fn load(&self, id: FidId) -> Result<Filed, RecordError> {
+        match &self.files().into_iter().filter(|(other, _)| *other == id).collect::<Vec<_>>()[..] {
+            [(_, path)] => self.read(id, path),
+            [] => Err(RecordError::Unknown(id.to_string())),
+            [(_, one), (_, other), ..] => {
+                Err(unusable(one)(format!("{} has the same number; rename one", other.display())))
+            }
+        }
+    }
+
+    pub fn read(&self, id: FidId, path: &Path) -> Result<Filed, RecordError> {
+        let bytes = read_regular(path)?;
+        if bytes.len() > MAX_BYTES {
+            return Err(unusable(path)(format!("it is larger than {} MiB", MAX_BYTES >> 20)));
+        }
+        let fid = Fid::parse(id, &decode(&bytes)).map_err(unusable(path))?;
+        let kept = self.own.join(standing_of(id));
+        let mut standing = match kept.exists().then(|| read_regular(&kept)).transpose()? {
+            None => Standing::default(),
+            Some(bytes) => match serde_json::from_slice(&bytes).map_err(unusable(&kept))? {
+                Stored { version: VERSION, standing } => standing,
+                _ => return Err(unusable(&kept)("a newer Savant wrote it; upgrade to read it")),
+            },
+        };
+        standing.status = if Self::is_archived(path) {
+            FidStatus::Closed
+        } else {
+            standing.status.min(FidStatus::Verified)
+        };
+        Ok(Filed { fid: Fid { status: standing.status, ..fid }, standing, path: path.to_owned() })
+    }
+
+    /// A new FID, with the day's next number.
+    pub fn create(&self, plan: Plan, fill: impl FnOnce(&mut Fid)) -> Result<Filed, RecordError> {
+        let (_lock, date) = (self.lock()?, today());
+        let (year, day) = (date.year() as u16, date.month() as u16 * 100 + date.day() as u16);
+        // The number of one that was deleted is not used again, or its approval would be.
+        let taken = self.files().into_iter().chain(numbered(self.own.join(STANDING)));
+        let last =
+            taken.filter(|(id, _)| (id.year, id.day) == (year, day)).map(|(id, _)| id.number).max();
+        let mut fid = Fid::new(
+            FidId { year, day, number: last.unwrap_or(0).saturating_add(1) },
+            plan.tidied(),
+        );
+        fill(&mut fid);
+        let path = self.shelf().join(FIDS).join(fid.file_name());
+        self.store(Filed { fid, standing: Standing::default(), path }, None)
+    }
+
+    /// Applies `change` to the FID as it now reads, so that the operator's edits are kept.
+    pub fn update(
+        &self,
+        id: FidId,
+        change: impl FnOnce(&mut Fid, &mut Standing),
+    ) -> Result<Filed, RecordError> {
+        let (_lock, old) = (self.lock()?, self.load(id)?);
+        if old.standing.status == FidStatus::Closed {
+            return Err(RecordError::Closed(id));
+        }
+        let mut new = old.clone();
+        change(&mut new.fid, &mut new.standing);
+        self.store(new, Some(&old))
+    }
+
+    fn store(
+        &self,
+        Filed { mut fid, standing, mut path }: Filed,
+        old: Option<&Filed>,
+    ) -> Result<Filed, RecordError> {
+        fid.status = standing.status;
+        if old.is_none_or(|old| old.fid != fid) {
+            let top = if path.starts_with(&self.own) { &self.own } else { &self.root };
+            let (shelf, name) = (Workspace::open(top)?, |path: &Path| {
+                path.strip_prefix(top).unwrap_or(path).display().to_string()
+            });
+            let former = name(&path);
+            shelf.save(&former, Some(fid.to_markdown().as_bytes()))?;
+            // It is moved once it is written, so that there is always just one.
+            if fid.status == FidStatus::Closed
+                || old.is_some_and(|old| old.fid.plan.title != fid.plan.title)
+            {
+                let folder = if fid.status == FidStatus::Closed { ARCHIVE } else { FIDS };
+                let folder = shelf.absolute(&shelf.plain(folder)?);
+                let moved = folder.join(fid.file_name());
+                fs::create_dir_all(folder)
+                    .and_then(|()| fs::rename(&path, &moved))
+                    .map_err(unusable(&path))?;
+                path = moved;
+            }
+        }
+        let stored = serde_json::to_vec(&Stored { version: VERSION, standing: standing.clone() })
+            .map_err(unusable(&path))?;
+        Workspace::open(&self.own)?.save(&standing_of(fid.id), Some(&stored))?;
+        Ok(Filed { fid, standing, path })
+    }
+
+    /// A FID and then its parts.
+    pub fn family(&self, id: FidId) -> Result<Vec<Filed>, RecordError> {
+        let first = self.load(id)?;
+        let parts = first.fid.parts.clone().into_iter().filter(|part| *part != id);
+        [Ok(first)].into_iter().chain(parts.map(|part| self.load(part))).collect()
+    }
+
+    /// Archives a FID with its parts, if `outcome` proves them on the `present` files.
+    pub fn close(
+        &self,
+        id: FidId,
+        outcome: &Outcome,
+        present: &TreeId,
+        entry: &str,
+    ) -> Result<Vec<Filed>, RecordError> {
+        let mut family = self.family(id)?;
+        family.retain(|filed| filed.standing.status != FidStatus::Closed);
+        for Filed { fid, standing, .. } in &family {
+            standing
+                .may_close(fid, outcome, present)
+                .map_err(|why| RecordError::StaysOpen(fid.id, why))?;
+        }
+        let archive = |filed: &Filed| {
+            self.update(filed.fid.id, |fid, standing| {
+                standing.status = FidStatus::Closed;
+                fid.resolution += &format!("\n\nVerified on tree {present}, {}.", today());
+            })
+        };
+        let closed = family.iter().rev().map(archive).collect::<Result<_, _>>()?;
+        self.append(CHANGELOG, "Changelog", &[entry], id)?;
+        Ok(closed)
+    }
+
+    /// Adds `items` to the list in the record `name`, which gets `title` if it is new.
+    pub(crate) fn append(
+        &self,
+        name: &str,
+        title: &str,
+        items: &[impl AsRef<str>],
+        id: FidId,
+    ) -> Result<(), RecordError> {
+        let (_lock, shelf) = (self.lock()?, Workspace::open(self.shelf())?);
+        let old = shelf.read(&shelf.plain(name)?)?;
+        let old = old.as_deref().map_or(format!("# {title}\n\n").into(), decode);
+        let end = if old.contains("\r\n") { "\r\n" } else { "\n" };
+        let lines = items.iter().map(|item| {
+            format!(
+                "- {}, {id}: {}{end}",
+                today(),
+                item.as_ref().split_whitespace().collect::<Vec<_>>().join(" ")
+            )
+        });
+        let gap = if old.ends_with('\n') || old.is_empty() { "" } else { end };
+        Ok(shelf.save(name, Some(format!("{old}{gap}{}", lines.collect::<String>()).as_bytes()))?)
+    }
+
+    /// Writes the record `name`, and says where it is.
+    pub fn write(&self, name: &str, text: &str) -> Result<PathBuf, RecordError> {
+        let _lock = self.lock()?;
+        Workspace::open(self.shelf())?.save(name, Some(text.as_bytes()))?;
+        Ok(self.shelf().join(name))
+    }
+}
+
+/// Whether a FID and its parts can be carried out, as the operator may have edited them. It
+/// gives the places of the parts, in waves.
+pub fn check_plans(family: &[Filed]) -> Result<Vec<Vec<usize>>, RecordError> {
+    for (index, Filed { fid, path, .. }) in family.iter().enumerate() {
+        if index > 0 && !fid.parts.is_empty() {
+            return Err(unusable(path)("a part of a goal can have no parts of its own"));
+        }
+        fid.plan.check(!fid.parts.is_empty()).map_err(unusable(path))?;
+    }
+    let parts = &family[1..];
+    let place = |needed: &FidId| parts.iter().position(|part| part.fid.id == *needed);
+    let needs = parts.iter().map(|part| {
+        let outside = || unusable(&part.path)("it depends on a FID that is no part of its goal");
+        part.fid.depends_on.iter().map(place).collect::<Option<Vec<_>>>().ok_or_else(outside)
+    });
+    savant_echo::waves(&needs.collect::<Result<Vec<_>, _>>()?).map_err(|stuck| {
+        let ids: Vec<_> = stuck.iter().map(|part| parts[*part].fid.id.to_string()).collect();
+        unusable(&family[0].path)(format!("{} wait for each other in a cycle", ids.join(", ")))
+    })
+}
+
+fn standing_of(id: FidId) -> String {
+    format!("{STANDING}/{id}.json")
+}
+
+fn numbered(folder: PathBuf) -> impl Iterator<Item = (FidId, PathBuf)> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    entries.filter_map(|entry| Some((entry.file_name().to_str()?.parse().ok()?, entry.path())))
+}
