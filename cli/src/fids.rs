@@ -90,9 +90,12 @@ pub async fn fid(client: &SavantClient, command: Command) -> Result<ExitCode, Fa
                     render::print(&render::audit(&outcome, started.elapsed().as_millis() as u64))
                 }
             }
-            // A partial audit closes nothing.
-            let is_partial = outcome.verdict == Verdict::Clean;
-            return Ok(if is_partial { 4 } else { outcome.exit_code() }.into());
+            // A partial audit closes nothing, though it may have found nothing wrong.
+            return Ok(match outcome.exit_code() {
+                0 if outcome.verdict != Verdict::Verified => 4,
+                code => code,
+            }
+            .into());
         }
     }
     Ok(ExitCode::SUCCESS)

@@ -12,6 +12,7 @@ mod harness;
 mod hooks;
 mod layers;
 mod output;
+mod protocol;
 mod reach;
 mod replies;
 mod secrets;

@@ -1,0 +1,230 @@
+use super::*;
+use crate::terminal::Terminal;
+
+#[test]
+fn all_ten_roles_take_a_change_through_both_loops_and_its_fid_is_archived() {
+    let project = Project::failing();
+    project.settings("roles.fast = 'openai-compatible/small'");
+    let facts =
+        json!({"summary": "Off by one.", "explore": ["Who reads it?"], "research": ["Why 42?"]});
+    let thought = chat::call("sequentialthinking", json!({"thought": "Add one."}));
+    let run = project.strict([("detective", "", report(facts)), ("thinker", "", thought)]);
+    run.ends("verified", 0)
+        .told("thinker", "scout_found")
+        .told("verifier", "acceptance `grep -q 2 answer`: passed");
+    assert_eq!(
+        run.phases(),
+        "plan:red plan:green plan:audit plan:adversarial plan:complete code:green code:audit code:adversarial code:complete"
+    );
+    let mut roles = run.roles();
+    roles.sort();
+    roles.dedup();
+    assert_eq!(
+        (roles.len(), run.changed(), project.statuses()),
+        (10, vec!["answer"], vec!["closed".into()])
+    );
+    assert!(
+        run.asked_of("scout")[0].contains(r#""model":"small""#)
+            && run.asked_of("forge")[0].contains(r#""model":"test""#)
+    );
+    assert!(!run.asked_of("researcher")[0].contains("Project root"));
+    assert!(project.fids()[0]["path"].as_str().unwrap().ends_with("-001-answer-42.md"));
+    assert!(
+        project.fid_text(0).contains(run.result()["tree"].as_str().unwrap())
+            && project.has("dev/fids/archive")
+    );
+    assert!(project.read("dev/CHANGELOG.md").ends_with("-001: The answer is right.\n"));
+    assert!(project.read("dev/LEARNINGS.md").contains("The answer is in"));
+    assert!(project.does(&["usage"]).unwrap().contains("adversary"));
+    project.does(&["undo", "--yes"]).unwrap();
+    assert_eq!(project.read("answer"), "41\n");
+}
+
+#[test]
+fn nobody_but_forge_writes_and_not_before_approval() {
+    for backend in BACKENDS {
+        let project = Project::failing();
+        project.settings(backend);
+        let run = project.acts(
+            &["run", "--mode=strict", "--allow=edit: **", "go"],
+            [
+                ("orchestrator", "", fix()),
+                ("orchestrator", "", shell("echo 42 >answer")),
+                start_loop(),
+                ("detective", "", shell("echo 42 >answer; touch new")),
+                ("thinker", "", fix()),
+                ("verifier", "", shell("echo 42 >answer")),
+            ],
+        );
+        assert!(
+            run.ends("stopped", 5)
+                .told("orchestrator", "only Forge writes")
+                .reason()
+                .contains("not approved")
+        );
+        assert!(
+            project.read("answer") == "41\n"
+                && !project.has("new")
+                && run.asked_of("forge").is_empty()
+        );
+        assert_eq!(project.statuses(), ["converged"]);
+
+        project.does(&["fid", "approve", "1", "--yes"]).unwrap();
+        let run = project.acts(&["run", "--mode=strict", "--fid=1"], []);
+        assert_eq!(run.ends("verified", 0).roles()[0], "forge");
+    }
+}
+
+#[test]
+fn a_plan_is_mended_until_nothing_is_open_and_the_adversary_can_overrule() {
+    let second = report(json!({"plan": plan("Answer 42 exactly", &["answer"], &[])}));
+    let refuted = report(
+        json!({"refuted": [{"number": 1, "place": "answer:1", "says": "Taste."}], "fails": [point("plan:1", "Too loose.")]}),
+    );
+    let run = Project::failing().acts(
+        &["plan", "go"],
+        [
+            ("verifier", "", fails("answer:9", "Use words.")),
+            ("verifier", "answer has 1 line", fails("plan:1", "Use words.")),
+            ("adversary", "Use words.", refuted),
+            ("thinker", "Too loose.", second),
+            ("verifier", "1. plan:1: Too loose.", report(json!({"settled": [1], "fails": []}))),
+        ],
+    );
+    assert!(
+        run.ends("unchanged", 0)
+            .phases()
+            .ends_with("self_correct plan:audit plan:adversarial plan:complete")
+    );
+    assert!(!run.asked_of("thinker")[1].contains("Use words"));
+    assert!(run.of_type("plan")[0]["text"].as_str().unwrap().starts_with("# Answer 42 exactly"));
+}
+
+#[test]
+fn a_plan_that_swings_back_stops_and_the_operator_can_settle_it() {
+    let (project, draft) = (Project::failing(), |title| {
+        ("thinker", "", report(json!({"plan": plan(title, &["answer"], &[])})))
+    });
+    let run = project.acts(
+        &["plan", "go"],
+        [
+            draft("In place"),
+            draft("By a copy"),
+            draft("In place"),
+            ("verifier", "", fails("plan:1", "No.")),
+        ],
+    );
+    assert!(
+        run.ends("stopped", 5)
+            .reason()
+            .contains("swings back and forth. Still open:\n1. plan:1: No.")
+    );
+    assert_eq!((run.asked_of("verifier").len(), project.statuses()), (2, vec!["analyzed".into()]));
+    project.does(&["fid", "approve", "1", "--yes"]).unwrap();
+    assert_eq!(project.statuses(), ["converged"]);
+}
+
+#[test]
+fn a_reviewer_that_gives_no_report_has_passed_nothing() {
+    for (role, cue, verdict, code) in
+        [("verifier", "this plan", "stopped", 5), ("adversary", "this change", "needs_review", 4)]
+    {
+        let project = Project::failing();
+        let run = project.strict(vec![(role, cue, chat::text("PASS. All is well.")); 2]);
+        assert!(run.ends(verdict, code).result().to_string().contains("passed no review"));
+        assert_ne!(project.statuses(), ["closed"]);
+    }
+}
+
+#[test]
+fn the_harness_runs_the_acceptance_checks_and_no_reviewer_overrules_them() {
+    let project = Project::failing();
+    let run = project.strict([(
+        "thinker",
+        "",
+        report(json!({"plan": plan("Two", &["answer", "notes"], &["test -s notes"])})),
+    )]);
+    run.ends("failed", 3).told("forge", "`test -s notes` fails");
+    assert_eq!((run.asked_of("forge").len(), run.asked_of("verifier").len()), (4, 1));
+
+    let run = project.acts(
+        &["run", "--fid=1"],
+        [("forge", "already changed answer", forges(&[("notes", "x\n")]))],
+    );
+    assert_eq!(run.ends("verified", 0).changed(), ["answer", "notes"]);
+}
+
+#[test]
+fn forge_needs_leave_for_a_file_outside_the_plan_even_by_way_of_the_shell() {
+    let project = Project::failing();
+    project.acts(&["plan", "go"], []);
+    project.does(&["fid", "approve", "1", "--yes"]).unwrap();
+    let run = project.acts(
+        &["run", "--fid=1"],
+        [
+            ("forge", "", write("extra", "x")),
+            ("forge", "not in the plan", forges(&[("answer", "42\n"), ("sly", "x\n")])),
+            ("forge", "sly:1: It was changed with no leave", shell("rm sly")),
+        ],
+    );
+    assert_eq!(run.ends("verified", 0).changed(), ["answer"]);
+}
+
+#[test]
+fn only_the_operator_drops_a_step() {
+    let skips = || {
+        let skip =
+            report(json!({"summary": "Most.", "not_done": [{"step": 2, "why": "No need."}]}));
+        [("forge", "", fix()), ("forge", "", skip)]
+    };
+    let project = Project::failing();
+    assert_eq!(project.strict(skips()).ends("needs_review", 4).rules(), ["step-undone"]);
+    let again = project.acts(&["run", "--continue", "is it done?"], []);
+    assert!(again.ends("needs_review", 4).result().to_string().contains("is unfinished"));
+
+    let (project, server) = (Project::failing(), cast([start_loop()].into_iter().chain(skips())));
+    let mut terminal = Terminal::start(&project, &server, &["run", "--mode=strict", "go"]);
+    assert!(terminal.until("[n] no: ").contains("1. Write answer."));
+    terminal.type_in("y\n");
+    assert!(terminal.until("[n] no: ").contains("drop this step"));
+    terminal.type_in("y\n");
+    assert!(terminal.finish().contains("verified"));
+    assert!(project.fid_text(0).contains("Step 2 was dropped by the operator"));
+}
+
+#[test]
+fn the_scratchpad_opens_only_on_the_operators_word_and_is_no_part_of_a_change() {
+    let notes = || {
+        [write("dev/scratchpad/a", "x"), shell("echo y >dev/scratchpad/b; echo 42 >answer"), done()]
+    };
+    for mode in ["strict", "analyze"] {
+        let project = Project::failing();
+        project.run_with(&["--mode", mode, "--dev-override", "go"], notes()).ends("unchanged", 0);
+        assert_eq!(
+            ["dev/scratchpad/a", "dev/scratchpad/b", "answer"].map(|name| project.read(name)),
+            ["x", "y\n", "41\n"]
+        );
+    }
+    let project = Project::failing();
+    assert_eq!(project.run(notes()).changed(), ["answer"]);
+    assert!(!project.has("dev/scratchpad"));
+}
+
+#[test]
+fn a_receipt_names_forge() {
+    let project = Project::committed(&[
+        ("answer", "41\n"),
+        ("protocol.config.yaml", "commands:\n  test: grep -q 42 answer\n"),
+    ]);
+    project.strict([]).ends("verified", 0);
+    let receipt: Value = serde_json::from_str(&project.does(&["attest"]).unwrap()).unwrap();
+    assert_eq!(
+        receipt["receipt"]["authors"]
+            .as_object()
+            .unwrap()
+            .values()
+            .map(|by| &by["role"])
+            .collect::<Vec<_>>(),
+        ["forge"]
+    );
+}
