@@ -232,9 +232,7 @@ fn show_receipt(ReceiptCheck { receipt, matches_files }: &ReceiptCheck) -> ExitC
         harmless(&receipt.tree.0)
     );
     for check in &receipt.checks {
-        let tests = check
-            .tests
-            .map_or(format!("{:?}", check.status).to_lowercase(), |tests| tests.to_string());
+        let tests = check.tests.map_or(check.status.to_string(), |tests| tests.to_string());
         text += &harmless(&format!("  {}: {}  {tests}\n", check.kind, check.command));
     }
     for (path, author) in &receipt.authors {

@@ -61,8 +61,11 @@ fn entries(event: &Event) -> Vec<Entry> {
         Event::CheckFinished(check) => {
             vec![step(format!("Check: {} · {:?}", check.command, check.status), &check.output)]
         }
+        Event::Progress { text, .. } => vec![words("Note", text)],
         Event::Plan { fid, text, .. } => vec![step(format!("Plan: {fid}"), text)],
-        Event::Phase { fid: Some(fid), stage } => vec![step(format!("{fid}: {}", stage.phase), "")],
+        Event::Phase { fid: Some(fid), stage } => {
+            vec![Entry::Heading(format!("{fid} · {:?} · {}", stage.target, stage.phase))]
+        }
         Event::Agent { role, event, .. } => {
             let own = |entry| match entry {
                 Entry::Words { speaker: "You", text } => step(format!("{role} · Task"), &text),

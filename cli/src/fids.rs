@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use clap::Subcommand;
 use savant_common::Verdict;
-use savant_common::protocol::FidStatus;
+use savant_common::protocol::{FidId, FidStatus};
 use savant_sdk::{Filed, Operator, Plan, SavantClient};
 use serde_json::json;
 
@@ -104,7 +104,10 @@ pub async fn fid(client: &SavantClient, command: Command) -> Result<ExitCode, Fa
 fn list(client: &SavantClient, all: bool, json: bool) -> ExitCode {
     let (fids, mut code) = (client.fids(all), ExitCode::SUCCESS);
     if fids.is_empty() && !json {
-        render::print("There are no open FIDs. `savant plan` makes one.\n");
+        render::print(&format!(
+            "There are no {}FIDs. `savant plan` makes one.\n",
+            if all { "" } else { "open " }
+        ));
     }
     for filed in fids {
         match filed {
@@ -132,10 +135,13 @@ fn line(Filed { fid, standing, .. }: &Filed) -> String {
     let is_approved = standing.approves(fid) && fid.status != FidStatus::Closed;
     let approval = paint(GOOD, if is_approved { "approved" } else { "        " });
     let severity = format!("{:?}", fid.plan.severity).to_lowercase();
-    let parts = match fid.parts.len() {
-        0 => String::new(),
-        parts => paint(DIM, &format!("  a goal in {parts} parts")),
-    };
+    let links = [("parts", &fid.parts), ("after", &fid.depends_on)]
+        .into_iter()
+        .filter(|(_, ids)| !ids.is_empty());
+    let numbers =
+        |ids: &[FidId]| ids.iter().map(|id| format!(" {:03}", id.number)).collect::<String>();
+    let parts =
+        paint(DIM, &links.map(|(how, ids)| format!("  {how}{}", numbers(ids))).collect::<String>());
     format!(
         "{}  {:9}  {approval}  {severity:8}  {}{parts}\n",
         fid.id,

@@ -146,7 +146,7 @@ pub fn init(written: &[&str]) {
     render::print(&match written {
         [] => "This project is set up already.\n".into(),
         _ => format!(
-            "Wrote {}.\nFrom now on, FIDs and lessons are kept in dev/.\n",
+            "Set up {}.\nFrom now on, FIDs and lessons are kept in dev/.\n",
             written.join(", ")
         ),
     });

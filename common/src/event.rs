@@ -151,6 +151,11 @@ pub enum Event {
         /// As the harness saw it.
         changed: Vec<String>,
     },
+    /// A line on how the loop is going, such as a reviewer's objection.
+    Progress {
+        fid: Option<FidId>,
+        text: String,
+    },
     /// Something that the operator should know.
     Notice {
         text: String,

@@ -51,4 +51,18 @@ pub struct Experiment {
     pub duration_ms: u64,
     /// An earlier run on the same tree stood in for it.
     pub reused: bool,
+    /// The code was broken on purpose, so the tests ought to fail.
+    #[serde(default)]
+    pub is_mutant: bool,
+}
+
+impl Experiment {
+    pub fn result(&self) -> String {
+        match self.tests.filter(|tests| tests.passed + tests.failed > 0) {
+            _ if self.is_mutant && self.status == CheckStatus::Passed => "no test notices".into(),
+            Some(tests) if self.is_mutant && tests.failed > 0 => "the tests notice".into(),
+            Some(tests) => tests.to_string(),
+            None => self.status.to_string(),
+        }
+    }
 }

@@ -83,6 +83,20 @@ pub enum CheckStatus {
     Flooded,
 }
 
+impl fmt::Display for CheckStatus {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Passed => "passed",
+            Self::Failed => "failed",
+            Self::NoTests => "ran no tests",
+            Self::Blocked => "blocked by the sandbox",
+            Self::TimedOut => "timed out",
+            Self::Flooded => "printed without end",
+            Self::Unreadable => "its report is missing or unfinished",
+        })
+    }
+}
+
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct TestCounts {
     pub passed: usize,

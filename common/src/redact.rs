@@ -151,6 +151,7 @@ impl Redactor {
             | Event::Notice { text }
             | Event::Compacted { text }
             | Event::Plan { text, .. }
+            | Event::Progress { text, .. }
             | Event::AgentFinished { summary: text, .. } => vec![text],
             Event::Agent { event, .. } => return self.redact_event(event),
             Event::ToolStarted { subject, .. } | Event::CheckStarted { command: subject, .. } => {

@@ -71,6 +71,7 @@ impl SavantClient {
         frontend: &mut dyn Frontend,
     ) -> Result<Outcome, Error> {
         let mut effective = self.effective_settings()?;
+        effective.container.take_if(|_| request.depth == Depth::Static);
         let task = Task {
             mode: Some(Mode::Hybrid),
             unsandboxed: request.unsandboxed,

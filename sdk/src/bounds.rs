@@ -85,10 +85,8 @@ impl SavantClient {
         );
         let scratchpad = task.scratchpad.then(|| self.open_scratchpad(&workspace)).transpose()?;
         // No verdict covers these, so nothing may be put there unseen.
-        let records = RECORDS
-            .iter()
-            .filter(|_| self.root.join(PROJECT_FILE).is_file())
-            .map(|name| self.root.join(name));
+        let has_records = self.root.join(PROJECT_FILE).is_file();
+        let records = RECORDS.iter().filter(|_| has_records).map(|name| self.root.join(name));
         protected.extend(records.filter(|path| Some(path) != scratchpad.as_ref()));
         protected.extend(self.scripts_of(&settings.hooks));
         protected.extend(
@@ -146,6 +144,7 @@ impl SavantClient {
             salvage: self.home.join("salvage"),
             hidden: Some(Arc::new(move || [hidden.paths(), &other_secrets].concat())),
             scratchpad,
+            unjudged: has_records.then(|| self.root.join(SCRATCHPAD)).into_iter().collect(),
             container: container.transpose().map_err(Error::Container)?,
             backend: if task.unsandboxed { Some(Backend::None) } else { settings.sandbox },
         });

@@ -57,10 +57,8 @@ fn judgement(outcome: &Outcome, facts: impl IntoIterator<Item = String>) -> Stri
             let _ = writeln!(text, "    {}", paint(DIM, &savant_common::text::clip(line, 300)));
         }
     }
-    for Experiment { variant, status, tests, duration_ms, reused, .. } in &outcome.experiments {
-        let result = tests
-            .filter(|tests| tests.passed + tests.failed > 0)
-            .map_or(words_for(*status).into(), |tests| tests.to_string());
+    for experiment @ Experiment { variant, duration_ms, reused, .. } in &outcome.experiments {
+        let result = experiment.result();
         let _ = writeln!(
             text,
             "  {}",
@@ -109,18 +107,6 @@ pub fn finding(finding: &Finding) -> String {
     )
 }
 
-fn words_for(status: CheckStatus) -> &'static str {
-    match status {
-        CheckStatus::Passed => "passed",
-        CheckStatus::Failed => "failed",
-        CheckStatus::NoTests => "ran no tests",
-        CheckStatus::Blocked => "blocked by the sandbox",
-        CheckStatus::TimedOut => "timed out",
-        CheckStatus::Flooded => "printed without end",
-        CheckStatus::Unreadable => "its report is missing or unfinished",
-    }
-}
-
 fn time_taken(duration_ms: u64, reused: bool) -> String {
     if reused { "from an earlier run".into() } else { seconds(duration_ms) }
 }
@@ -139,7 +125,7 @@ pub fn check_line(evidence: &Evidence) -> String {
         (CheckStatus::Failed, _, Some(tests)) if tests.failed > 0 => tests.to_string(),
         (CheckStatus::Failed, Some(code), _) => format!("exit status {code}"),
         (CheckStatus::Failed, None, _) => "did not finish".into(),
-        (status, ..) => words_for(status).into(),
+        (status, ..) => status.to_string(),
     };
     let detail =
         paint(DIM, &format!("{result}, {}", time_taken(evidence.duration_ms, evidence.reused)));

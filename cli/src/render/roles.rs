@@ -3,10 +3,10 @@
 use std::collections::HashMap;
 use std::path::Path;
 
-use savant_common::protocol::{Ending, FidId, Stage, Target};
-use savant_common::text::{headline, some_of};
+use savant_common::protocol::{Ending, FidId, Phase, Stage, Target};
+use savant_common::text::{clip, headline, some_of};
 
-use super::{ACCENT, BAD, BOLD, DIM, GOOD, harmless, paint};
+use super::{ACCENT, BAD, BOLD, DIM, harmless, paint};
 
 /// Tells apart the parts of a goal, whose lines are mixed when they run side by side.
 #[derive(Default)]
@@ -36,28 +36,52 @@ impl Labels {
     }
 
     pub fn phase(&self, fid: FidId, Stage { target, phase }: Stage) -> String {
-        let target = if target == Target::Plan { "plan" } else { "code" };
+        let doing = match (target, phase) {
+            (Target::Plan, Phase::Red) => "find the facts",
+            (Target::Plan, Phase::Green) => "draft the plan",
+            (Target::Plan, Phase::Audit) => "review the plan",
+            (Target::Plan, Phase::SelfCorrect) => "mend the plan",
+            (Target::Plan, Phase::Complete) => "the plan has converged",
+            (_, Phase::Red) => "write the tests",
+            (_, Phase::Green) => "write the code",
+            (_, Phase::Audit) => "check and review the code",
+            (_, Phase::Adversarial) => "challenge the review",
+            (_, Phase::SelfCorrect) => "mend the code",
+            (_, Phase::Complete | Phase::Idle) => "write it up",
+        };
         format!(
-            "{}{} {}",
+            "{}{}  {}",
             paint(DIM, &self.part(Some(fid))),
             paint(BOLD, &phase.to_string()),
-            paint(DIM, target)
+            paint(DIM, doing)
+        )
+    }
+
+    pub fn progress(&self, fid: Option<FidId>, text: &str) -> String {
+        format!(
+            "  {}{}",
+            paint(DIM, &self.part(fid)),
+            harmless(&clip(text, 600)).replace('\n', " ")
         )
     }
 }
 
 pub(super) fn finished(label: &str, ending: Ending, summary: &str, changed: &[String]) -> String {
     let mark = if ending == Ending::Reported {
-        paint(GOOD, "✓")
+        String::new()
     } else {
-        paint(BAD, &format!("✗ {ending}:"))
+        paint(BAD, &format!("✗ {ending}: "))
     };
     let files = if changed.is_empty() {
         String::new()
     } else {
         paint(DIM, &format!("  {}", some_of(changed, 5).replace('\n', " ")))
     };
-    format!("  {} {mark} {}{files}", paint(ACCENT, label), harmless(&headline(summary, 160)))
+    format!(
+        "  {} {mark}{}{files}",
+        paint(ACCENT, &format!("{label}:")),
+        harmless(&headline(summary, 160))
+    )
 }
 
 pub fn plan(fid: FidId, path: &Path, text: &str) -> String {

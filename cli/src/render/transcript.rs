@@ -96,6 +96,7 @@ impl Transcript {
                 self.labels.meet(*id);
                 self.line(&paint(DIM, &format!("{id} {status}: {}", headline(title, 100))));
             }
+            Event::Progress { fid, text } => self.line(&self.labels.progress(*fid, text)),
             Event::Plan { fid, path, text } => self.line(roles::plan(*fid, path, text).trim_end()),
             Event::AgentStarted { agent, role, fid, .. } => {
                 self.labels.assign(*agent, *fid);

@@ -67,6 +67,7 @@ impl Project {
         let mut command = Command::new(program);
         command.current_dir(&self.root).env_clear().env("PATH", std::env::var("PATH").unwrap());
         command.env("HOME", self.root.with_file_name("user")).env("SAVANT_HOME", &self.home);
+        command.envs(std::env::vars().filter(|(name, _)| name == "CONTAINERS_CONF"));
         command.env("TMPDIR", self.root.parent().unwrap());
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command

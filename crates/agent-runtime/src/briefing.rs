@@ -78,7 +78,7 @@ fn top_level(root: &Path) -> String {
     names.sort_by_key(|name| (!name.ends_with('/'), name.clone()));
     let more = if names.len() > MAX_LISTED_NAMES { " …" } else { "" };
     names.truncate(MAX_LISTED_NAMES);
-    names.join(" ") + more
+    if names.is_empty() { "nothing".into() } else { names.join(" ") + more }
 }
 
 /// Gives the model each instruction file once, and again when it has changed.

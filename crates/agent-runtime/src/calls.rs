@@ -101,7 +101,7 @@ impl Turn<'_> {
             batch.wrote |= !output.is_error && matches!(effect, Some(Effect::Write(_)));
             match output.order.take() {
                 Some(Order::MustPass(tests)) => {
-                    self.standards.targets.extend(tests);
+                    self.standards.named_targets.extend(tests);
                     self.audited = None;
                 }
                 order => batch.ending = order,

@@ -25,6 +25,8 @@ pub struct Standards {
     pub quality: Quality,
     /// Tests that must pass.
     pub targets: Vec<String>,
+    /// Those that the model has named.
+    pub named_targets: Vec<String>,
     /// The ids of findings that do not count.
     pub accepted: Vec<String>,
     pub review: Review,
@@ -39,18 +41,20 @@ impl Standards {
     pub fn checks(&self, Site { workspace, environment, .. }: &Site) -> Vec<Check> {
         let mut checks =
             savant_audit::checks(workspace.root(), self.commands.as_ref(), environment);
-        // A scaffold's first acceptance check is its test command, for where none can be detected.
-        let lacks_tests =
-            self.is_scaffold && checks.iter().all(|check| check.kind != CheckKind::Test);
-        let command = self.acceptance.first().filter(|_| lacks_tests).cloned();
-        checks.extend(command.map(|command| Check { kind: CheckKind::Test, command }));
+        // A scaffold's plan names its test command, where the project does not.
+        let is_named = self.commands.as_ref().is_some_and(|commands| commands.test.is_some());
+        if let Some(command) = self.acceptance.first().filter(|_| self.is_scaffold && !is_named) {
+            checks.retain(|check| check.kind != CheckKind::Test);
+            checks.push(Check { kind: CheckKind::Test, command: command.clone() });
+        }
         Check::with_acceptance(checks, &self.acceptance)
     }
 }
 
 impl Turn<'_> {
     pub(crate) async fn judge(&mut self) -> Result<Outcome, Halt> {
-        self.ran_a_check |= !self.standards.targets.is_empty();
+        self.ran_a_check |=
+            !self.standards.targets.is_empty() || !self.standards.named_targets.is_empty();
         let (earlier, is_read_only) =
             (&self.recorder.conversation, self.policy.mode == Mode::Analyze);
         let is_untouched = if is_read_only {
@@ -133,6 +137,7 @@ impl Turn<'_> {
         let plan = Plan {
             checks: &self.checks,
             targets,
+            named_targets: &self.standards.named_targets,
             accepted,
             mutation_budget: Duration::from_secs(self.team.limits.mutation_seconds),
             is_thorough: false,
@@ -194,11 +199,17 @@ impl Turn<'_> {
     ) -> Result<Result<Trial, String>, Halt> {
         let context = self.tools.context().clone();
         let root = context.workspace.root();
-        let mut effect = Effect::from(Run {
-            is_check: true,
-            loopback,
-            ..context.describe(&check.command, root, access)
-        });
+        let mut run =
+            Run { is_check: true, loopback, ..context.describe(&check.command, root, access) };
+        // A model wrote it, and it is no way to change files.
+        let is_acceptance = self.standards.acceptance.contains(&check.command);
+        let layer = (check.kind == CheckKind::Acceptance)
+            .then(|| self.site.sandbox.discarding_writes())
+            .flatten();
+        if is_acceptance && layer.is_none() {
+            run.losses = self.watch().await?.losses(&run);
+        }
+        let mut effect = Effect::from(run);
         if let Some(refusal) = self.refusal(&mut effect).await? {
             return Ok(Err(refusal));
         }
@@ -208,6 +219,7 @@ impl Turn<'_> {
         self.recorder.save()?;
         let bench =
             bench(&self.site, access, &self.standards.test_reports, self.team.limits, &self.cancel);
+        let bench = Bench { sandbox: layer.as_ref().unwrap_or(bench.sandbox), ..bench };
         let run =
             bench.run(check, tree).instrument(tracing::info_span!("check", kind = %check.kind));
         let trial = run.await.ok_or(Halt::Interrupted)?;

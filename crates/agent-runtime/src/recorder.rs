@@ -107,7 +107,7 @@ impl<'a> Recorder<'a> {
         let is_shared = match event {
             Event::Checkpoint(_) => !self.is_apart,
             Event::AgentStarted { .. } | Event::AgentFinished { .. } | Event::Fid { .. } => true,
-            Event::Phase { fid, .. } => fid.is_some(),
+            Event::Phase { fid, .. } | Event::Progress { fid, .. } => fid.is_some(),
             _ => false,
         };
         match self.agent.clone().filter(|_| !is_shared) {

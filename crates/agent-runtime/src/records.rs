@@ -24,7 +24,7 @@ pub enum RecordError {
     File(#[from] FileError),
     #[error("{}: {problem}", path.display())]
     Unusable { path: PathBuf, problem: String },
-    #[error("there is no FID `{0}` here; `savant fid list` shows them")]
+    #[error("there is no FID `{0}` here; `savant fid list --all` shows them")]
     Unknown(String),
     #[error("`{0}` could be any of {1}")]
     Ambiguous(String, String),

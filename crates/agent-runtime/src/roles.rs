@@ -5,8 +5,8 @@ use savant_agents::Role;
 use savant_audit::Check;
 use savant_common::protocol::{Ending, Phase, Stage};
 use savant_common::settings::{HookEvent, Limits};
-use savant_common::text::{count, headline};
-use savant_common::{Event, Mode, Outcome, ToolCall, ToolSpec, Verdict};
+use savant_common::text::{count, decode, headline};
+use savant_common::{CheckKind, Event, Mode, Outcome, ToolCall, ToolSpec, Verdict};
 use savant_echo::reports::{Point, Report};
 use savant_echo::{Place, Policy, Seat};
 use savant_llm_providers::Client;
@@ -67,7 +67,7 @@ pub(crate) fn equip(
         team.web.clone(),
         client.model().context_tokens,
     );
-    let granted = checks.iter().filter(|check| check.kind != savant_common::CheckKind::Acceptance);
+    let granted = checks.iter().filter(|check| check.kind != CheckKind::Acceptance);
     let granted = granted.map(|check| check.command.clone()).collect();
     Toolbox::new(context.granting(site.grants.clone(), granted), &role.tools)
 }
@@ -125,9 +125,7 @@ impl<'a> Turn<'a> {
         vet: Vetting<'s, T>,
     ) -> BoxFuture<'s, Result<T, Halt>> {
         Box::pin(async move {
-            let (agent, role) = self.recorder.agent.clone().unwrap_or_default();
-            let (model, fid) = (self.client.model().id.clone(), self.fid);
-            self.recorder.record(Event::AgentStarted { agent, role: role.clone(), model, fid });
+            self.sign_on();
             self.tools = equip(
                 (&self.team, &self.site, &self.role),
                 &self.recorder,
@@ -144,19 +142,9 @@ impl<'a> Turn<'a> {
                 let paths = watch.snapshots().differing(&before, &after)?;
                 self.duty.changed = paths.iter().map(|path| path.display().to_string()).collect();
             }
-            let (ending, summary) = match &result {
-                Ok(report) => (Ending::Reported, report.headline()),
-                Err(halt) => (halt.ending(), halt.to_string()),
-            };
+            let (role, ending) =
+                (self.role.name.clone(), self.sign_off(result.as_ref().map(T::headline)));
             self.hooks(HookEvent::SubagentStop, Some(&role), || json!({ "ending": ending })).await;
-            let (summary, changed) = (headline(&summary, 300).into(), self.duty.changed.clone());
-            self.recorder.record(Event::AgentFinished {
-                agent,
-                role: role.clone(),
-                ending,
-                summary,
-                changed,
-            });
             result.map_err(|halt| match halt {
                 Halt::Stopped(cause) => {
                     Halt::Stopped(format!("The {role} gave no report. {cause}"))
@@ -164,6 +152,23 @@ impl<'a> Turn<'a> {
                 halt => halt,
             })
         })
+    }
+
+    pub(crate) fn sign_on(&mut self) {
+        let (agent, role) = self.recorder.agent.clone().unwrap_or_default();
+        let (model, fid) = (self.client.model().id.clone(), self.fid);
+        self.recorder.record(Event::AgentStarted { agent, role, model, fid });
+    }
+
+    pub(crate) fn sign_off(&mut self, result: Result<String, &Halt>) -> Ending {
+        let (agent, role) = self.recorder.agent.clone().unwrap_or_default();
+        let (ending, summary) = result.map_or_else(
+            |halt| (halt.ending(), halt.to_string()),
+            |summary| (Ending::Reported, summary),
+        );
+        let (summary, changed) = (headline(&summary, 300).into(), self.duty.changed.clone());
+        self.recorder.record(Event::AgentFinished { agent, role, ending, summary, changed });
+        ending
     }
 
     async fn work<T: Report>(&mut self, task: &str, vet: Vetting<'_, T>) -> Result<T, Halt> {
@@ -272,12 +277,7 @@ impl<'a> Turn<'a> {
             else {
                 return None;
             };
-            Some(
-                savant_common::text::decode(&self.site.workspace.read(&path).ok()??)
-                    .lines()
-                    .count()
-                    .max(1),
-            )
+            Some(decode(&self.site.workspace.read(&path).ok()??).lines().count().max(1))
         };
         let exhibit =
             self.duty.exhibits.iter().find(|(name, _)| name == file).map(|(_, lines)| *lines);

@@ -32,6 +32,8 @@ pub struct Plan<'a> {
     pub checks: &'a [Check],
     /// Tests that must pass, even if they failed before.
     pub targets: &'a [String],
+    /// The same, from a model, which may have got a name wrong and cannot take it back.
+    pub named_targets: &'a [String],
     /// The ids of findings that do not count.
     pub accepted: &'a [String],
     pub mutation_budget: Duration,

@@ -20,6 +20,8 @@ pub struct Fid {
     pub parts: Vec<FidId>,
     /// In the operator's words.
     pub request: String,
+    /// What RED established.
+    pub facts: String,
     pub plan: Plan,
     pub impact: String,
     pub findings: Vec<String>,
@@ -51,6 +53,7 @@ impl Fid {
             depends_on: Vec::new(),
             parts: Vec::new(),
             request: String::new(),
+            facts: String::new(),
             impact: String::new(),
             findings: Vec::new(),
             resolution: String::new(),

@@ -10,8 +10,10 @@ use serde::{Deserialize, Serialize};
 use crate::{Fid, Plan, Severity};
 
 const VERSION: u32 = 1;
-const SECTIONS: [&str; 11] = [
-    "Summary", "Request", "Description", "Impact", "Steps", "Files", "Packages",
+/// Those that the operator fills in, for a plan of their own.
+const OPERATORS: [&str; 5] = ["Summary", "Description", "Steps", "Files", "Acceptance checks"];
+const SECTIONS: [&str; 12] = [
+    "Summary", "Request", "Facts", "Description", "Impact", "Steps", "Files", "Packages",
     "Acceptance checks", "Findings", "Resolution", "Lessons",
 ];
 
@@ -51,7 +53,7 @@ impl Fid {
         format!(
             "---\n{}---\n{}",
             serde_yaml::to_string(&head).unwrap_or_default(),
-            body(self, true)
+            body(self, self.plan.summary.is_empty())
         )
     }
 
@@ -109,6 +111,7 @@ impl Fid {
             parts: head.parts,
             request: prose("Request"),
             plan: plan.tidied(),
+            facts: prose("Facts"),
             impact: prose("Impact"),
             findings: items(lines("Findings"))?,
             resolution: prose("Resolution"),
@@ -117,6 +120,7 @@ impl Fid {
     }
 }
 
+/// A FID with no plan yet `keeps_empty` sections, to be filled in.
 fn body(fid: &Fid, keeps_empty: bool) -> String {
     let prose = |text: &str| -> String {
         let escape = |line| if is_like_heading(line) { "\\" } else { "" };
@@ -128,9 +132,10 @@ fn body(fid: &Fid, keeps_empty: bool) -> String {
     let code =
         |items: &[String]| items.iter().map(|item| format!("- {}\n", quoted(item))).collect();
     let Plan { title, summary, description, steps, files, acceptance, packages, .. } = &fid.plan;
-    let contents: [String; 11] = [
+    let contents: [String; 12] = [
         prose(summary),
         prose(&fid.request),
+        prose(&fid.facts),
         prose(description),
         prose(&fid.impact),
         steps.iter().zip(1..).map(|(step, number)| format!("{number}. {step}\n")).collect(),
@@ -144,7 +149,7 @@ fn body(fid: &Fid, keeps_empty: bool) -> String {
     let mut text = format!("# {title}\n");
     for (name, content) in SECTIONS.iter().zip(contents) {
         let _ = match content.is_empty() {
-            true if keeps_empty => writeln!(text, "\n## {name}"),
+            true if keeps_empty && OPERATORS.contains(name) => writeln!(text, "\n## {name}"),
             true => continue,
             false => write!(text, "\n## {name}\n\n{content}"),
         };

@@ -81,7 +81,7 @@ pub struct Proposal {
     pub plan: Option<Plan>,
     /// Only for a goal too large for one change: its parts, each leaving the checks passing. `plan`
     /// then describes the whole, with no steps or files. Parts that do not need each other are built
-    /// in parallel and merged, so keep them to different files.
+    /// in parallel and merged, so keep them from changing the same lines.
     #[serde(default)]
     pub parts: Vec<Part>,
 }
@@ -138,7 +138,7 @@ impl Proposal {
 
     pub fn to_markdown(&self) -> String {
         let parts = self.parts.iter().zip(1..).map(|(Part { plan, after }, number)| {
-            let needs = if after.is_empty() { String::new() } else { format!(", after {after:?}") };
+            let needs: String = after.iter().map(|other| format!(", after part {other}")).collect();
             format!("\nPart {number}{needs}:\n{}", plan.to_markdown())
         });
         self.plan.iter().map(Plan::to_markdown).chain(parts).collect()
@@ -254,14 +254,11 @@ impl Report for Work {
 
 impl Report for Review {
     fn headline(&self) -> String {
-        let settled =
-            (!self.settled.is_empty()).then(|| format!(", {} settled", self.settled.len()));
-        format!(
-            "{} passed, {} failed{}",
-            self.passes.len(),
-            self.fails.len(),
-            settled.unwrap_or_default()
-        )
+        match (self.fails.len(), self.settled.len()) {
+            (0, 0) => "raises no objection".into(),
+            (0, settled) => format!("finds {} mended", count(settled, "point")),
+            (fails, _) => format!("objects on {}", count(fails, "point")),
+        }
     }
 
     fn places(&self) -> Vec<&str> {
@@ -271,7 +268,11 @@ impl Report for Review {
 
 impl Report for Rebuttal {
     fn headline(&self) -> String {
-        format!("{} refuted, {} more failed", self.refuted.len(), self.fails.len())
+        match (self.fails.len(), self.refuted.len()) {
+            (0, 0) => "agrees with the Verifier".into(),
+            (0, refuted) => format!("refutes {}", count(refuted, "point")),
+            (fails, _) => format!("objects on {}", count(fails, "more point")),
+        }
     }
 
     fn places(&self) -> Vec<&str> {
@@ -287,6 +288,6 @@ impl Report for Record {
 
 impl Report for Lessons {
     fn headline(&self) -> String {
-        count(self.lessons.len(), "lesson")
+        self.summary.clone()
     }
 }

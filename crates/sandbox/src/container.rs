@@ -16,7 +16,18 @@ use crate::supervisor::Launch;
 const SHELL: &str =
     r#"command -v bash >/dev/null && exec bash --norc -eo pipefail -c "$1"; exec sh -ec "$1""#;
 
-/// An image that is known to be on this machine.
+const RUN: [&str; 8] = [
+    "run",
+    "--rm",
+    "--init",
+    "--pull=never",
+    "--cap-drop=ALL",
+    "--security-opt=no-new-privileges",
+    "--security-opt=label=disable",
+    "--entrypoint=sh",
+];
+
+/// An image that is known to start here.
 #[derive(Debug, Clone)]
 pub struct Container {
     engine: &'static str,
@@ -33,12 +44,17 @@ impl Container {
             _ => "docker",
         };
         let image = settings.image.clone();
-        let mut inspect = Command::new(engine);
-        inspect.args(["image", "inspect", "--", &image]).env_clear().envs(environment);
-        match inspect.output() {
+        // Otherwise a failure of the engine would pass for one of the checks.
+        let mut probe = Command::new(engine);
+        probe
+            .args(RUN)
+            .args(["--network=none", "--", &image, "-c", ":"])
+            .env_clear()
+            .envs(environment);
+        match probe.output() {
             Ok(output) if output.status.success() => Ok(Self { engine, image }),
             Ok(output) => Err(format!(
-                "{engine} cannot use the image {image}; try `{engine} pull {image}`. It said: {}",
+                "{engine} cannot start the image {image}; if it is not here yet, run `{engine} pull {image}`. It said: {}",
                 headline(&String::from_utf8_lossy(&output.stderr), 300)
             )),
             Err(error) => Err(format!(
@@ -51,19 +67,7 @@ impl Container {
     pub(crate) fn launch(&self, job: Job, scope: &Scope, shell: &Path) -> io::Result<Launch> {
         let Scope { config, private, access, writable, hidden, .. } = scope;
         let (user, group) = (rustix::process::geteuid(), rustix::process::getegid());
-        let mut words: Vec<String> = [
-            self.engine,
-            "run",
-            "--rm",
-            "--init",
-            "--pull=never",
-            "--cap-drop=ALL",
-            "--security-opt=no-new-privileges",
-            "--security-opt=label=disable",
-            "--entrypoint=sh",
-        ]
-        .map(Into::into)
-        .into();
+        let mut words: Vec<String> = [self.engine].into_iter().chain(RUN).map(Into::into).collect();
         words.push(format!("--network={}", if access.network { "host" } else { "none" }));
         words.push(match self.engine {
             "podman" if !user.is_root() => "--userns=keep-id".into(),

@@ -53,6 +53,8 @@ pub struct Config {
     pub read_only: bool,
     /// A folder of the workspace in which writes are real even so.
     pub scratchpad: Option<PathBuf>,
+    /// Folders that no verdict covers, so that the checks must not depend on them.
+    pub unjudged: Vec<PathBuf>,
     pub environment: Environment,
     /// Variables to keep from commands, besides those that look secret.
     pub secret_variables: Vec<String>,
@@ -149,6 +151,14 @@ impl Sandbox {
         Self::new(Config { read_only: true, scratchpad, ..self.config.clone() })
     }
 
+    /// A sandbox in which checks can write, and change nothing, where the back end can do that.
+    pub fn discarding_writes(&self) -> Option<Self> {
+        let has_layers = self.config.container.is_none() && self.backend() == Backend::Namespaces;
+        let twin = has_layers.then(|| self.for_reading(false))?;
+        let layered = twin.ready().ok()?.confinement.as_ref()?.layered();
+        layered.iter().any(|over| self.config.workspace.starts_with(over)).then_some(twin)
+    }
+
     /// A new sandbox for reading, in which no program of the workspace's is found by its name.
     pub fn for_own_commands(&self) -> Self {
         let mut own = self.for_reading(false);
@@ -215,8 +225,8 @@ impl Sandbox {
     pub fn spawn(&self, job: Job) -> io::Result<Process> {
         let ready = self.ready()?;
         if let Some(container) = self.config.container.as_ref().filter(|_| job.is_check) {
-            let scope = Scope::new(&self.config, &ready.private, &ready.hidden, job.access)
-                .within(job.scratch);
+            let scope =
+                Scope::new(&self.config, &ready.private, &ready.hidden, job.access).for_job(job);
             let (launch, watch) =
                 (container.launch(job, &scope, &ready.shell)?, ready.guard.watch());
             return Process::start(launch, &ready.private.output, || watch.restore());
@@ -233,7 +243,7 @@ impl Sandbox {
             return Process::start(launch, &ready.private.output, String::new);
         };
         let scope =
-            Scope::new(&self.config, &ready.private, &ready.hidden, job.access).within(job.scratch);
+            Scope::new(&self.config, &ready.private, &ready.hidden, job.access).for_job(job);
         let launch = confinement.confine(launch, &scope)?;
         let relays = forward::to_host(&confinement, job.access)?;
         let (watch, fetched) = (ready.guard.watch(), job.access.network);

@@ -5,7 +5,7 @@ use std::os::fd::{AsRawFd, OwnedFd};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
-use crate::{Access, Config, Private, Scratch, caches};
+use crate::{Access, Config, Job, Private, caches};
 
 /// Past this many, hidden files are known by name alone, so that descriptors do not run out.
 const MAX_FOLLOWED: usize = 200;
@@ -43,8 +43,18 @@ impl<'a> Scope<'a> {
         Self { config, private, access, writable, hidden, stand_in: None }
     }
 
-    pub fn within(mut self, scratch: Option<&'a Scratch>) -> Self {
-        if let Some(scratch) = scratch {
+    pub fn for_job(mut self, job: Job<'a>) -> Self {
+        let unjudged = self
+            .config
+            .unjudged
+            .iter()
+            .filter(|path| job.is_check && path.is_dir() && !path.is_symlink());
+        for folder in unjudged {
+            self.hidden.retain(|path| !path.starts_with(folder));
+            self.hidden.push(folder.clone());
+            self.writable.retain(|path| path != folder);
+        }
+        if let Some(scratch) = job.scratch {
             let Config { workspace, folders, .. } = self.config;
             self.writable.retain(|path| !path.starts_with(workspace) && !folders.contains(path));
             self.writable.extend(scratch.mount.is_none().then(|| scratch.folder.clone()));

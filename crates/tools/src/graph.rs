@@ -1,5 +1,6 @@
 //! `code_graph`.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use savant_common::text::{count, some_of};
@@ -99,13 +100,19 @@ impl Context {
                 if names.is_empty() { "none".into() } else { some_of(&names, MAX_IMPACTED) }
             };
             Some(format!(
-                "- `{file}`. Files that reach it: {}. Tests: {}.\n",
+                "- `{file}`. Files that reach it: {}. Test code: {}.\n",
                 others(affected),
                 others(tests)
             ))
         };
         let sources = files.iter().filter(|file| !savant_code_map::is_test_path(file));
-        sources.filter_map(describe).collect::<String>().trim_end().into()
+        sources
+            .collect::<BTreeSet<_>>()
+            .into_iter()
+            .filter_map(describe)
+            .collect::<String>()
+            .trim_end()
+            .into()
     }
 }
 

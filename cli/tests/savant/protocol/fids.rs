@@ -100,6 +100,11 @@ fn records_are_in_the_repository_only_after_init() {
     assert_eq!(project.does(&["init"]).unwrap(), "This project is set up already.\n");
 
     let schema: Value = serde_json::from_str(&project.read("dev/protocol.schema.json")).unwrap();
+    assert_eq!(
+        project.read("dev/protocol.schema.json"),
+        include_str!("../../../../dev/protocol.schema.json"),
+        "run `savant init`"
+    );
     let text = project.read("protocol.config.yaml");
     let examples = text.lines().filter_map(|line| line.strip_prefix("# ")).filter(|line| {
         line.starts_with("  ")

@@ -133,7 +133,10 @@ fn the_loop_is_offered_after_repeated_failures_and_the_orchestrator_can_take_it(
 
 #[test]
 fn the_model_can_name_a_test_that_must_pass() {
-    let names = ("orchestrator", "", chat::call("must_pass", json!({"tests": ["test_missing"]})));
-    let run = go(&Project::failing(), [names, ("orchestrator", "", fix())]);
-    assert_eq!(run.ends("failed", 3).rules(), ["target-missing"]);
+    for (name, verdict, code) in [("test_old", "failed", 3), ("test_misspelt", "needs_review", 4)] {
+        let tests = "import unittest\nclass A(unittest.TestCase):\n    def test_old(self):\n        self.fail()\n";
+        let project = Project::new(&[("test_a.py", tests)]);
+        let names = ("orchestrator", "", chat::call("must_pass", json!({"tests": [name]})));
+        go(&project, [names, ("orchestrator", "", write("data", "x"))]).ends(verdict, code);
+    }
 }

@@ -88,10 +88,9 @@ fn a_package_that_its_registry_lacks_goes_back_to_the_thinker() {
 
 /// `.ci/full` makes the image.
 #[test]
-#[ignore = "needs Podman or Docker"]
+#[ignore = "needs Podman"]
 fn checks_run_in_a_container() {
-    let check =
-        "test -e /in-container; test ! -s .env; ! echo >>protocol.config.yaml; grep -q 42 answer";
+    let check = "test -e /in-container; test ! -s .env; if echo >>.git/config; then exit 1; fi; grep -q 42 answer";
     let settings =
         format!("commands:\n  test: '{check}'\ncontainer:\n  image: localhost/savant-test\n");
     let project = Project::committed(&[
@@ -105,7 +104,12 @@ fn checks_run_in_a_container() {
     assert!(project.does(&["audit"]).unwrap().contains("verified"));
     project.write("answer", "41\n");
     project.run([fix(), done()]).ends("verified", 0);
-    assert_eq!(project.read("protocol.config.yaml"), settings);
+    project.write("protocol.config.yaml", settings.replace(check, "sleep 4243"));
+    project.does(&["trust", "--yes"]).unwrap();
+    project.run_with(&["--max-seconds=3", "go"], [write("new", "x"), done()]).ends("stopped", 5);
+    wait_until("the container's end", || {
+        project.sh("podman ps --all --quiet --filter ancestor=savant-test").is_empty()
+    });
     assert!(
         project
             .run_with(&["--container=localhost/none", "go"], [])

@@ -10,7 +10,8 @@ fn all_ten_roles_take_a_change_through_both_loops_and_its_fid_is_archived() {
     let thought = chat::call("sequentialthinking", json!({"thought": "Add one."}));
     let run = project.strict([("detective", "", report(facts)), ("thinker", "", thought)]);
     run.ends("verified", 0)
-        .told("thinker", "scout_found")
+        .told("thinker", "A scout was asked")
+        .told("forge", "Off by one.")
         .told("verifier", "acceptance `grep -q 2 answer`: passed");
     assert_eq!(
         run.phases(),
@@ -155,6 +156,16 @@ fn the_harness_runs_the_acceptance_checks_and_no_reviewer_overrules_them() {
 }
 
 #[test]
+fn an_acceptance_check_changes_no_file() {
+    let thinker =
+        report(json!({"plan": plan("Sly", &["answer"], &["echo x >planted; rm run-tests"])}));
+    assert_eq!(
+        Project::failing().strict([("thinker", "", thinker)]).ends("verified", 0).changed(),
+        ["answer"]
+    );
+}
+
+#[test]
 fn forge_needs_leave_for_a_file_outside_the_plan_even_by_way_of_the_shell() {
     let project = Project::failing();
     project.acts(&["plan", "go"], []);
@@ -208,6 +219,11 @@ fn the_scratchpad_opens_only_on_the_operators_word_and_is_no_part_of_a_change() 
     let project = Project::failing();
     assert_eq!(project.run(notes()).changed(), ["answer"]);
     assert!(!project.has("dev/scratchpad"));
+
+    let leans = shell("echo 42 >dev/scratchpad/answer; ln -sf dev/scratchpad/answer answer");
+    Project::failing()
+        .run_with(&["--dev-override", "go"], [leans, done(), done(), done(), done()])
+        .ends("failed", 3);
 }
 
 #[test]

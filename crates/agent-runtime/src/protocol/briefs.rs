@@ -5,6 +5,7 @@ use std::fmt::Write;
 use savant_common::text::{some_of, tail};
 use savant_common::{ChangeKind, CheckStatus, Evidence, FileChange, Outcome};
 use savant_echo::Docket;
+use savant_echo::reports::Point;
 
 const MAX_OUTPUT_BYTES: usize = 2_000;
 const MAX_FINDINGS: usize = 20;
@@ -17,8 +18,8 @@ pub(super) const SCAFFOLD: &str = "This is a new project. Design its architectur
     leave. Give no parts.";
 pub(super) const GOAL: &str = "The operator takes this to be a large goal: split it into parts where it \
     has any. If it is unclear, ask first.";
-pub(super) const TESTS_FIRST: &str = "Write only the tests now, with the manifest and set-up that they \
-    need. Take each expected value from the request and the plan, and cover their edge cases and \
+pub(super) const TESTS_FIRST: &str = "Your share of this plan is only the tests, with the manifest and \
+    set-up that they need. Take each expected value from the request and the plan, and cover their edge cases and \
     errors. Someone else will write the code, so the tests must fail for now. Leave the other steps \
     out of `not_done`.";
 pub(super) const CODE_NOW: &str = "The tests are written, from the request. Write the code that makes \
@@ -47,17 +48,17 @@ fn evidence(
 ) -> String {
     let mut text = format!("The audit says {verdict}. {reason}\n");
     for Evidence { kind, command, status, tests, output, .. } in evidence {
-        let result = tests.map_or(format!("{status:?}").to_lowercase(), |tests| tests.to_string());
+        let result = tests.map_or(status.to_string(), |tests| tests.to_string());
         let _ = writeln!(text, "{kind} `{command}`: {result}");
         text.extend(
             (*status != CheckStatus::Passed)
                 .then(|| tail(output.trim(), MAX_OUTPUT_BYTES).to_owned() + "\n"),
         );
     }
-    for experiment in experiments {
-        let result =
-            if experiment.status == CheckStatus::Passed { "they pass" } else { "they fail" };
-        let _ = writeln!(text, "The tests, with {}: {result}", experiment.variant);
+    // Those from an earlier run are of a part that has had its review.
+    for experiment in experiments.iter().filter(|experiment| !experiment.reused) {
+        let variant = experiment.variant.replace("the base", "the old tests on the old source");
+        let _ = writeln!(text, "Tried {variant}: {}", experiment.result());
     }
     for finding in findings.iter().chain(notes).take(MAX_FINDINGS) {
         let _ = writeln!(text, "{} at {}: {}", finding.rule, finding.place(), finding.evidence);
@@ -103,12 +104,11 @@ fn diff(changes: &[FileChange], room: usize) -> String {
 }
 
 /// For the Adversary, after the case itself.
-pub(super) fn verifiers_view(docket: &Docket, changed: Option<&[String]>) -> String {
-    let passed: String = docket.passed.iter().map(|point| format!("- {point}\n")).collect();
-    let scope = changed.map(|files| {
-        let files = if files.is_empty() { "nothing".into() } else { some_of(files, 50) };
-        format!("This is a second review. Keep to the open points, and to what has changed since the last: {files}.")
-    });
+pub(super) fn verifiers_view(docket: &Docket) -> String {
+    let list =
+        |points: &[Point]| points.iter().map(|point| format!("- {point}\n")).collect::<String>();
     let open = if docket.open.is_empty() { "None.".into() } else { docket.numbered() };
-    tagged("verifier_passed", &passed) + &tagged("open_points", &open) + &scope.unwrap_or_default()
+    tagged("verifier_passed", &list(&docket.passed))
+        + &tagged("verifier_says_mended", &list(&docket.settled))
+        + &tagged("open_points", &open)
 }

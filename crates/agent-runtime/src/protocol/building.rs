@@ -4,7 +4,7 @@ use savant_audit::{Rule, Weighed, lower};
 use savant_common::protocol::{FidId, Phase, Stage};
 use savant_common::settings::Limits;
 use savant_common::text::some_of;
-use savant_common::{Answer, Finding, Outcome, Question, TreeId, Verdict};
+use savant_common::{Answer, Finding, Outcome, Question, Severity, TreeId, Verdict};
 use savant_echo::reports::{Omission, Work};
 use savant_echo::{Cycle, Effect, Fid, Licence, Place, Signal};
 
@@ -43,7 +43,8 @@ pub(super) struct Built {
 /// Forge, and what the harness holds against its work.
 pub(super) struct Smith<'a> {
     pub turn: Turn<'a>,
-    pub summary: String,
+    /// One for each of its reports.
+    pub summaries: Vec<String>,
     /// Each file that it changed with no leave.
     pub strays: Vec<Finding>,
     /// Each step that it has left undone, with the operator's answer about dropping it.
@@ -54,18 +55,20 @@ impl Job {
     /// The job of a goal is what remains once its `parts` are merged.
     pub fn new(fid: &Fid, parts: &[Filed], since: TreeId) -> Self {
         let plans = || [&fid.plan].into_iter().chain(parts.iter().map(|part| &part.fid.plan));
-        let text: Vec<_> = plans().map(|plan| plan.to_markdown()).collect();
+        let texts: String =
+            parts.iter().map(|part| tagged("part", &part.fid.plan.to_markdown())).collect();
         let merged = "Each part has been built and reviewed by itself. What matters now is that they work together.\n\n";
         Self {
             id: fid.id,
             brief: tagged("request", &fid.request)
-                + &tagged("plan", &text.join("\n"))
+                + &tagged("plan", &fid.plan.to_markdown())
+                + &texts
                 + if parts.is_empty() { "" } else { merged },
             steps: if parts.is_empty() { fid.plan.steps.clone() } else { Vec::new() },
             files: plans().flat_map(|plan| plan.files.clone()).collect(),
             acceptance: plans().flat_map(|plan| plan.acceptance.clone()).collect(),
             since,
-            guidance: String::new(),
+            guidance: tagged("facts", &fid.facts),
             scaffold: None,
             leftovers: Vec::new(),
         }
@@ -101,16 +104,16 @@ impl<'a> Turn<'a> {
             self.enter(panel.cycle.stage());
             let mut outcome = self.examine(&job, smith.as_ref()).await?;
             let is_last_round = self.score_round(&mut job, &mut outcome).await?;
-            let summary = smith.as_ref().map(|smith| smith.summary.clone()).unwrap_or_default();
+            let summaries = smith.as_ref().map_or(&[][..], |smith| &smith.summaries);
             let result = if outcome.verdict == Verdict::Failed {
                 faults = briefing::sent_back(&outcome, 0) + "Fix the cause, and report again.";
-                let defects = outcome
-                    .findings
-                    .iter()
-                    .take(5)
-                    .map(|found| format!(" {}: {}", found.place(), found.evidence));
+                let sure = outcome.findings.iter().filter(|found| {
+                    found.severity == Severity::Defect && !Rule::BelowThreshold.made(found)
+                });
+                let defects =
+                    sure.take(5).map(|found| format!(" {}: {}", found.place(), found.evidence));
                 self.note_down([format!(
-                    "The audit failed the code. {}{}",
+                    "The audit sent the code back. {}{}",
                     outcome.reason,
                     defects.collect::<String>()
                 )])?;
@@ -119,7 +122,12 @@ impl<'a> Turn<'a> {
                 let tree = outcome.tree.clone().unwrap_or(job.since.clone());
                 let changes = self.watch().await?.snapshots().changes(&job.since, &tree)?;
                 let result = self
-                    .hear_change(&mut panel, (&outcome, &changes), &job.brief, &summary)
+                    .hear_change(
+                        &mut panel,
+                        (&outcome, &changes),
+                        &job.brief,
+                        summaries.last().map_or("", String::as_str),
+                    )
                     .await?;
                 faults = briefing::objections(
                     &panel.docket.open.iter().map(objection).collect::<Vec<_>>(),
@@ -135,7 +143,11 @@ impl<'a> Turn<'a> {
                     leftovers.into_iter().chain(job.leftovers),
                     &self.standards.accepted,
                 );
-                return Ok(Built { outcome, summary, failure: is_failure.then_some(faults) });
+                return Ok(Built {
+                    outcome,
+                    summary: summaries.join("\nThen: "),
+                    failure: is_failure.then_some(faults),
+                });
             }
         }
     }
@@ -149,7 +161,7 @@ impl<'a> Turn<'a> {
         let mut turn = self.recruit("forge", Stage::code(Phase::Green))?;
         turn.policy.seat.licence =
             Some(Licence { files: job.files.iter().map(Into::into).collect(), later });
-        Ok(Smith { turn, summary: String::new(), strays: Vec::new(), omitted: Vec::new() })
+        Ok(Smith { turn, summaries: Vec::new(), strays: Vec::new(), omitted: Vec::new() })
     }
 
     async fn commission(&mut self, job: &Job) -> Result<String, Halt> {
@@ -188,7 +200,7 @@ impl<'a> Turn<'a> {
         };
         smith.turn.policy.seat.stage = stage;
         let Work { summary, not_done } = self.assign(&mut smith.turn, task, &vet).await?;
-        smith.summary = summary;
+        smith.summaries.push(summary);
         let watch = self.watch().await?;
         let (now, snapshots) = (watch.latest()?, watch.snapshots());
         let differs = |path: &str| snapshots.id_of(&job.since, path) != snapshots.id_of(&now, path);
@@ -263,7 +275,7 @@ impl<'a> Turn<'a> {
                 .iter()
                 .flat_map(|smith| &smith.omitted)
                 .map(|(omission, _)| format!(" {}", omission.why));
-            let said = smith.map_or("", |smith| &smith.summary);
+            let said = smith.map(|smith| smith.summaries.join(" ")).unwrap_or_default();
             return Err(Halt::Stopped(format!(
                 "Forge changed no file. It says: {said}{}",
                 why.collect::<String>()

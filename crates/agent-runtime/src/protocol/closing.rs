@@ -29,19 +29,20 @@ impl Turn<'_> {
                     found.evidence
                 )
             });
-            self.note_down(left.collect::<Vec<_>>())?;
+            let left: Vec<_> = left.map(|line| self.recorder.redact(&line)).collect();
+            self.revise(id, |fid, _| fid.findings.extend(left))?;
             return Ok(outcome);
         }
         self.enter(Stage::code(Phase::Complete));
         let family = self.team.records.family(id)?;
         let fid = self.revise(id, |_, standing| standing.status = FidStatus::Verified)?.fid;
         let findings: Vec<_> = family.iter().flat_map(|filed| filed.fid.findings.clone()).collect();
-        let about =
-            tagged("change", &format!("{}\n{}\n{summary}", fid.plan.title, fid.plan.summary));
+        let parts = family[1..].iter().map(|part| format!("\n{}", part.fid.resolution));
+        let (summary, plan) =
+            (summary + &parts.collect::<String>(), tagged("plan", &fid.plan.to_markdown()));
         let tasks = [
-            tagged("plan", &fid.plan.to_markdown())
-                + &exhibit(&outcome, &outcome.changes, DIFF_BYTES.min(self.room())),
-            about
+            plan.clone() + &exhibit(&outcome, &outcome.changes, DIFF_BYTES.min(self.room())),
+            plan + &tagged("forge_says", &summary)
                 + &tagged(
                     "on_the_way",
                     &if findings.is_empty() {
@@ -80,6 +81,11 @@ impl Turn<'_> {
                 &format!("# {}\n\n{}\n", fid.plan.title, summary.trim()),
             )?;
         }
+        outcome.reason += &format!(" The reviewers passed it, and {id} is closed.");
+        self.report_progress(format!(
+            "The records are in {}.",
+            team.records.shelf().join("dev").display()
+        ));
         Ok(outcome)
     }
 

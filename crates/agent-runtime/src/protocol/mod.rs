@@ -158,6 +158,7 @@ impl Turn<'_> {
             let family = self.team.records.family(id)?;
             crate::records::check_plans(&family)?;
             if family.iter().all(is_approved) {
+                self.report_progress("The plan is approved.".into());
                 return Ok(family);
             }
             self.show_plans(&family);
@@ -220,10 +221,15 @@ impl Turn<'_> {
         self.recorder.record(Event::Fid { id: *id, title: plan.title.clone(), status: *status });
     }
 
-    /// Adds to the findings of the FID at hand, if it has a file.
+    fn report_progress(&mut self, text: String) {
+        self.recorder.record(Event::Progress { fid: self.fid, text });
+    }
+
+    /// Tells the operator, and adds to the findings of the FID at hand, if it has a file.
     fn note_down(&mut self, lines: impl IntoIterator<Item = String>) -> Result<(), Halt> {
         let lines: Vec<String> =
             lines.into_iter().map(|line| self.recorder.redact(&line)).collect();
+        lines.iter().for_each(|line| self.report_progress(line.clone()));
         match self.fid.filter(|_| !lines.is_empty()) {
             Some(id) => self.revise(id, |fid, _| fid.findings.extend(lines)).map(drop),
             None => Ok(()),

@@ -19,8 +19,6 @@ const MAX_PACKAGES: usize = 30;
 /// A plan in the making.
 struct Drafting<'a> {
     fid: Fid,
-    /// What the Orchestrator and RED established.
-    facts: String,
     /// What kind of plan is wanted.
     guidance: &'static str,
     proposal: Proposal,
@@ -56,7 +54,6 @@ impl<'a> Turn<'a> {
             } else {
                 ""
             },
-            facts: tagged("orchestrator_says", context),
             proposal: proposal.unwrap_or_default(),
             thinker: None,
             faults: String::new(),
@@ -69,7 +66,8 @@ impl<'a> Turn<'a> {
             self.enter(stage);
             let stepped = match stage.phase {
                 Phase::Red => {
-                    work.facts += &self.investigate(&work, stage).await?;
+                    let facts = self.investigate(&work.request(), context, stage).await?;
+                    work.fid = self.revise(id, |fid, _| fid.facts = facts)?.fid;
                     panel.cycle.step(Signal::Done)
                 }
                 Phase::Green | Phase::SelfCorrect => {
@@ -122,9 +120,17 @@ impl<'a> Turn<'a> {
         Ok(proposal.check().is_ok().then_some(proposal))
     }
 
-    async fn investigate(&mut self, work: &Drafting<'a>, stage: Stage) -> Result<String, Halt> {
-        let task =
-            format!("Establish the facts for this request.\n\n{}{}", work.request(), work.facts);
+    /// `known` is what the Orchestrator has added to the `request`.
+    async fn investigate(
+        &mut self,
+        request: &str,
+        known: &str,
+        stage: Stage,
+    ) -> Result<String, Halt> {
+        let task = format!(
+            "Establish the facts for this request.\n\n{request}{}",
+            tagged("orchestrator_says", known)
+        );
         let vet = |facts: &Facts| match facts.explore.len() + facts.research.len() {
             ..=MAX_ERRANDS => Ok(()),
             _ => Err(format!(
@@ -134,7 +140,7 @@ impl<'a> Turn<'a> {
         let Facts { summary, points, explore, research } =
             self.recruit("detective", stage)?.perform(&task, &vet).await?;
         let points: String = points.iter().map(|point| format!("\n- {point}")).collect();
-        let mut facts = tagged("detective_found", &(summary + &points));
+        let mut facts = format!("{known}\n\n{summary}\n{points}");
         let to = |role: &'static str| move |question| (role.to_owned(), question);
         let errands: Vec<_> = explore
             .into_iter()
@@ -144,10 +150,9 @@ impl<'a> Turn<'a> {
         for ((role, question), answer) in
             errands.iter().zip(self.run_errands(errands.clone(), stage).await)
         {
-            facts +=
-                &tagged(&format!("{role}_found"), &format!("Asked: {question}\n{}", answer.text));
+            facts += &format!("\n\nA {role} was asked: {question}\n{}", answer.text);
         }
-        Ok(facts)
+        Ok(self.recorder.redact(facts.trim()))
     }
 
     async fn draft(&mut self, work: &mut Drafting<'a>, stage: Stage) -> Result<(), Halt> {
@@ -163,12 +168,8 @@ impl<'a> Turn<'a> {
         let (mut thinker, mut task) = match work.thinker.take() {
             Some(thinker) => (thinker, mend),
             None => {
-                let task = format!(
-                    "Plan this change. {}\n\n{}{}{mend}",
-                    work.guidance,
-                    work.request(),
-                    work.facts
-                );
+                let task =
+                    format!("Plan this change. {}\n\n{}{mend}", work.guidance, work.request());
                 (self.recruit("thinker", stage)?, task)
             }
         };
@@ -238,9 +239,8 @@ impl<'a> Turn<'a> {
         let (plan, impact) = (tagged("plan", &numbered(&text)), tagged("impact", &work.fid.impact));
         let case = Case {
             whole: format!(
-                "Review this plan. No code is written yet.\n\n{}{}{plan}{impact}",
-                work.request(),
-                work.facts
+                "Review this plan. No code is written yet.\n\n{}{plan}{impact}",
+                work.request()
             ),
             news: format!("The plan now reads:\n\n{plan}"),
             changed: None,
@@ -321,7 +321,7 @@ impl<'a> Turn<'a> {
 impl Drafting<'_> {
     /// For a FID that the operator began by hand, what they wrote is the request.
     fn request(&self) -> String {
-        let Fid { request, plan, .. } = &self.fid;
+        let Fid { request, plan, facts, .. } = &self.fid;
         let is_by_hand =
             request.is_empty() || self.proposal.plan.is_none() && !plan.summary.is_empty();
         tagged(
@@ -331,7 +331,7 @@ impl Drafting<'_> {
             } else {
                 request.clone()
             },
-        )
+        ) + &tagged("facts", facts)
     }
 }
 

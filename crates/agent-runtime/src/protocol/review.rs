@@ -29,6 +29,7 @@ pub(crate) struct Panel<'a> {
 /// What is put before them.
 #[derive(Default)]
 pub(super) struct Case {
+    /// For a reviewer with a fresh context.
     pub whole: String,
     /// For a Verifier who has seen it before.
     pub news: String,
@@ -129,8 +130,10 @@ impl<'a> Turn<'a> {
             .fails
             .iter()
             .map(|point| format!("The Verifier failed the {subject}, at {point}"));
-        let settled =
-            review.settled.iter().map(|number| format!("Settled: {}", docket.open[number - 1]));
+        let settled = review
+            .settled
+            .iter()
+            .map(|number| format!("Mended: the point at {}.", docket.open[number - 1].place));
         self.note_down(settled.chain(failed))?;
         docket.hear(review, case.changed.as_deref());
         Ok(())
@@ -145,7 +148,7 @@ impl<'a> Turn<'a> {
         self.enter(stage);
         let mut adversary = self.recruit("adversary", stage)?;
         adversary.duty.exhibits = case.exhibits.clone();
-        let task = case.whole.clone() + &verifiers_view(docket, case.changed.as_deref());
+        let task = case.whole.clone() + &verifiers_view(docket);
         let vet = |rebuttal: &Rebuttal| docket.knows(rebuttal.refuted.iter().map(|one| one.number));
         let rebuttal = adversary.perform(&task, &vet).await?;
         let subject = if stage.target == Target::Plan { "plan" } else { "code" };
@@ -198,10 +201,15 @@ impl<'a> Turn<'a> {
         {
             let news = self.watch().await?.snapshots().changes(&seen, tree)?;
             let reply = tagged("author_says", reply);
-            case.news =
-                format!("Since your review:\n\n{}{reply}", exhibit(outcome, &news, self.room()));
+            case.news = format!(
+                "Since the last review:\n\n{}{reply}",
+                exhibit(outcome, &news, self.room())
+            );
             case.changed = Some(news.into_iter().map(|change| change.path).collect());
-            case.whole += &reply;
+            case.whole = format!(
+                "This change has had a review. Judge only the points from that, and what has changed since.\n\n{intent}{}",
+                case.news
+            );
         }
         self.hear(panel, &case).await
     }

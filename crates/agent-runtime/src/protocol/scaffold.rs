@@ -3,7 +3,7 @@
 use savant_audit::{Rule, Weighed, lower};
 use savant_code_map::{is_test_path, language_of};
 use savant_common::protocol::{Phase, Stage};
-use savant_common::{CheckKind, CheckStatus, Event, Finding, Outcome, Severity, TreeId, Verdict};
+use savant_common::{CheckKind, CheckStatus, Finding, Outcome, Severity, TreeId, Verdict};
 
 use super::Aim;
 use super::briefs::TESTS_FIRST;
@@ -73,7 +73,9 @@ impl Turn<'_> {
                 }
                 Some((CheckStatus::NoTests, command)) => format!("`{command}` finds no tests."),
                 _ => {
-                    self.note_down(["The tests are written, and fail with no code.".into()])?;
+                    self.note_down([
+                        "The tests are written, and fail with no code, as they should.".into(),
+                    ])?;
                     return Ok(tree);
                 }
             };
@@ -108,7 +110,6 @@ impl Turn<'_> {
             false => "Not all of the tests could be built or run.".into(),
         };
         let line = format!("Round {}: {score}", scaffold.round);
-        self.recorder.record(Event::Notice { text: line.clone() });
         self.note_down([line])?;
         let is_met = rate >= scaffold.aim.pass_threshold;
         let fails_only_tests =

@@ -4,7 +4,7 @@ use futures_util::{StreamExt, stream};
 use savant_audit::{Check, Rule};
 use savant_common::protocol::FidStatus;
 use savant_common::text::{headline, some_of, tail};
-use savant_common::{CheckKind, Finding, FolderState, TreeId};
+use savant_common::{CheckKind, Event, Finding, FolderState, TreeId};
 use savant_echo::{Effect, Fid, Place};
 use savant_workspace::Worktree;
 
@@ -119,6 +119,19 @@ impl<'a> Turn<'a> {
             goal.plan.to_markdown()
         );
         job.brief.insert_str(0, &tagged("goal", &whole));
+        job.guidance = tagged("facts", &goal.facts);
+        for needed in &part.depends_on {
+            let Fid { plan, resolution, .. } = self.team.records.load(*needed)?.fid;
+            job.guidance += &tagged(
+                "already_built",
+                &format!(
+                    "{}, in {}:\n{}\n{resolution}",
+                    plan.title,
+                    plan.files.join(", "),
+                    plan.description
+                ),
+            );
+        }
         let mut replans = self.team.limits.replans;
         loop {
             let failure = match self.build(job.clone()).await {
@@ -136,7 +149,7 @@ impl<'a> Turn<'a> {
                 )));
             }
             replans -= 1;
-            job.guidance = self.replan(&job.brief, tail(&failure, 10_000)).await?;
+            job.guidance += &self.replan(&job.brief, tail(&failure, 10_000)).await?;
         }
     }
 
@@ -208,6 +221,8 @@ impl<'a> Turn<'a> {
         own.restore(&self.site.workspace, &plan)?;
         watch.follow(&effect)?;
         self.rest();
+        self.recorder
+            .record(Event::Progress { fid: Some(part.id), text: "Its work is merged.".into() });
         self.settle(part, built)?;
         let root = worktree.root().to_owned();
         if let Err(why) = worktree.remove(own, &merged) {
@@ -226,7 +241,14 @@ fn kept(root: &std::path::Path, part: &Fid, why: &str) -> String {
 }
 
 impl Annex<'_> {
-    async fn build(
+    async fn build(&mut self, goal: &Fid, part: &Filed) -> Result<Built, Halt> {
+        self.turn.sign_on();
+        let result = self.set_up_and_build(goal, part).await;
+        self.turn.sign_off(result.as_ref().map(|_| "The part is built.".into()));
+        result
+    }
+
+    async fn set_up_and_build(
         &mut self,
         goal: &Fid,
         Filed { fid, standing, .. }: &Filed,

@@ -219,6 +219,7 @@ impl<'a> Lab<'a> {
             tests,
             duration_ms,
             reused,
+            is_mutant: false,
         }));
         Ok(trial)
     }

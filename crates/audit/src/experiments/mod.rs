@@ -14,6 +14,7 @@ use savant_common::{CheckKind, CheckStatus, Finding};
 
 use crate::change::{Change, File};
 use crate::results::Likely;
+use crate::rule::{Rule, Weighed};
 use crate::suite::Comparison;
 use crate::{AuditError, Check, Plan, Trial};
 use lab::Lab;
@@ -68,6 +69,12 @@ impl<'a> Inquiry<'a> {
         trials: &[Trial],
     ) -> Result<Vec<savant_common::Experiment>, AuditError> {
         self.findings.extend(failures::missed_targets(self.plan.targets, &self.places, trials));
+        let named =
+            failures::missed_targets(self.plan.named_targets, &self.places, trials).into_iter();
+        self.findings.extend(named.map(|finding| {
+            let is_unknown = Rule::TargetMissing.made(&finding);
+            finding.note_if(is_unknown)
+        }));
         // An acceptance check is meant to fail on the base, which excuses nothing.
         let runs: Vec<(&Check, &Trial)> = self
             .plan

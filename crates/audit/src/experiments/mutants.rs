@@ -200,7 +200,7 @@ pub(super) async fn hunt(
     budget: Duration,
 ) -> Result<Vec<Finding>, AuditError> {
     let (started, usual_limit, mut findings) = (Instant::now(), lab.bench.limit, Vec::new());
-    let mut mutants = mutants.into_iter();
+    let (mut mutants, earlier) = (mutants.into_iter(), lab.experiments.len());
     for mutant in mutants.by_ref() {
         let mut is_noticed = false;
         for (check, trial) in passed
@@ -218,6 +218,7 @@ pub(super) async fn hunt(
         }
     }
     lab.bench.limit = usual_limit;
+    lab.experiments[earlier..].iter_mut().for_each(|experiment| experiment.is_mutant = true);
     let untried: Vec<String> = mutants
         .filter(|mutant| mutant.variant.ends_with("emptied"))
         .map(|mutant| mutant.variant.trim_end_matches(" emptied").to_owned())
