@@ -72,7 +72,7 @@ pub async fn fid(client: &SavantClient, command: Command) -> Result<ExitCode, Fa
         Command::Approve { id, yes } => {
             let family = client.fid(&id)?;
             for Filed { fid, path, .. } in &family {
-                render::print(&render::plan(fid.id, path, &fid.plan.to_markdown()));
+                render::print(&render::plan(fid.id, path, &fid.terms_as_markdown()));
             }
             confirm("Approve it, with its acceptance checks?", yes)?;
             client.approve_fid(&family, &Operator::agreed())?;

@@ -45,11 +45,13 @@ pub enum Depth {
 }
 
 /// What closing a FID adds to an audit.
+#[derive(Default)]
 pub(crate) struct Closing {
     /// The files before its code, if Savant wrote that.
     pub began: Option<TreeId>,
     pub acceptance: Vec<String>,
-    pub is_scaffold: bool,
+    pub test_command: Option<String>,
+    pub leftovers: Vec<Finding>,
 }
 
 impl SavantClient {
@@ -63,7 +65,7 @@ impl SavantClient {
         self.audit_for(request, None, frontend).await
     }
 
-    /// With `closing`, the checks run even if nothing has changed.
+    /// With `closing`, the checks run even if nothing has changed, since work by hand may be committed.
     pub(crate) async fn audit_for(
         &self,
         request: &Audit,
@@ -109,7 +111,10 @@ impl SavantClient {
                 .try_fold(tree, |tree, path| snapshots.with_content(&tree, path.as_ref(), None))
         };
         let (base, tree) = (without(base)?, without(tree)?);
-        if base == tree && request.must_pass.is_empty() && closing.is_none() {
+        if base == tree
+            && request.must_pass.is_empty()
+            && closing.as_ref().is_none_or(|closing| closing.began.is_some())
+        {
             let (verdict, reason) = savant_audit::judge(Observed::default());
             return Ok(Outcome {
                 base: Some(base),
@@ -117,10 +122,9 @@ impl SavantClient {
                 ..Outcome::new(verdict, reason)
             });
         }
-        if let Some(Closing { acceptance, is_scaffold, .. }) = closing {
-            (effective.standards.acceptance, effective.standards.is_scaffold) =
-                (acceptance, is_scaffold);
-        }
+        let Closing { acceptance, test_command, leftovers, .. } = closing.unwrap_or_default();
+        (effective.standards.acceptance, effective.standards.test_command) =
+            (acceptance, test_command);
         let (standards, limits) = (&effective.standards, effective.settings.limits);
         let subject = Subject::new(
             &snapshots,
@@ -155,6 +159,7 @@ impl SavantClient {
         };
         let mut redactor = Redactor::default();
         redactor.learn_variables(self.environment.iter().chain(&access.variables));
+        bounds.site.secrets.teach(&mut redactor);
         let mut outcome = if is_static {
             savant_audit::read(&subject, &plan, bench).await?
         } else {
@@ -162,7 +167,6 @@ impl SavantClient {
             {
                 return Err(Error::NoSandbox);
             }
-            bounds.site.secrets.teach(&mut redactor);
             let mut tell = |mut event: Event| {
                 redactor.redact_event(&mut event);
                 frontend.event(&event);
@@ -170,6 +174,7 @@ impl SavantClient {
             effective.notices.drain(..).for_each(|text| tell(Event::Notice { text }));
             savant_audit::audit(&subject, &plan, bench, None, &mut tell).await?
         };
+        savant_audit::lower(&mut outcome, leftovers, &standards.accepted);
         outcome.changes = snapshots.changes(&base, &tree)?;
         redactor.redact_outcome(&mut outcome);
         self.keep_findings(&outcome.findings);

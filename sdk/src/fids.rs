@@ -1,8 +1,8 @@
 //! The operator's own dealings with FIDs.
 
-use savant_agent_runtime::{Filed, RecordError, Records, check_plans};
+use savant_agent_runtime::{Filed, RecordError, Records, check_plans, unclosed};
 use savant_common::protocol::FidStatus;
-use savant_common::{Outcome, Verdict};
+use savant_common::{Finding, Outcome, Severity, Verdict};
 use savant_echo::Plan;
 
 use crate::audit::Closing;
@@ -40,11 +40,7 @@ impl SavantClient {
     /// Approves exactly what [`Self::fid`] gave: if a file has been edited since, that is not approved.
     pub fn approve_fid(&self, family: &[Filed], _: &Operator) -> Result<(), Error> {
         check_plans(family)?;
-        let open = family
-            .iter()
-            .enumerate()
-            .filter(|(place, filed)| *place == 0 || filed.fid.status != FidStatus::Closed);
-        for (_, Filed { fid: shown, .. }) in open {
+        for Filed { fid: shown, .. } in family.iter().take(1).chain(unclosed(&family[1..])) {
             self.team_records().update(shown.id, |_, standing| standing.approve(shown))?;
         }
         Ok(())
@@ -63,14 +59,22 @@ impl SavantClient {
         if fid.status == FidStatus::Closed {
             return Err(RecordError::Closed(fid.id).into());
         }
-        let open = || family.iter().filter(|filed| filed.fid.status != FidStatus::Closed);
+        let open = || unclosed(&family);
         // Its checks are commands, which must not run unseen.
         if let Some(filed) = open().find(|filed| !filed.standing.approves(&filed.fid)) {
             return Err(Error::NotApproved(filed.fid.id));
         }
         let acceptance = open().flat_map(|filed| filed.fid.plan.acceptance.clone()).collect();
-        let closing =
-            Closing { began: standing.base.clone(), acceptance, is_scaffold: fid.is_scaffold };
+        // The operator may have mended these since, or may accept them.
+        let leftovers = open().flat_map(|filed| filed.standing.leftovers.clone());
+        let leftovers =
+            leftovers.map(|finding| Finding { severity: Severity::Review, ..finding }).collect();
+        let closing = Closing {
+            began: standing.base.clone(),
+            acceptance,
+            test_command: standing.test_command.clone(),
+            leftovers,
+        };
         let mut outcome = self.audit_for(audit, Some(closing), frontend).await?;
         let ending = match outcome.verdict {
             Verdict::Verified => {

@@ -19,7 +19,11 @@ impl Turn<'_> {
         self.adopt_answers();
         let question = match self.policy.decide(effect) {
             Decision::Allow => return Ok(None),
-            Decision::Refuse(reason) => return Ok(Some(reason)),
+            Decision::Refuse(reason) => {
+                self.duty.was_barred |=
+                    matches!(effect, Effect::Write(_)) && !self.policy.may_write();
+                return Ok(Some(reason));
+            }
             Decision::Ask(question) => question,
         };
         let answer = self.put(&question).await?;

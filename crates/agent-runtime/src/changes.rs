@@ -179,6 +179,12 @@ impl Watch {
         self.latest()
     }
 
+    /// The project as Savant has made it, without what the user has changed during the turn.
+    pub fn own_work(&mut self) -> Result<TreeId, SnapshotError> {
+        self.scan()?;
+        Ok(self.folders[0].after.tree.clone())
+    }
+
     /// The project's tree, scanned again only if Savant has done something since.
     pub fn latest(&mut self) -> Result<TreeId, SnapshotError> {
         if self.is_stale { self.scan() } else { Ok(self.folders[0].latest.tree.clone()) }

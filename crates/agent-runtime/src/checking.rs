@@ -35,15 +35,16 @@ pub struct Standards {
     /// The change is one part of a goal.
     pub is_part: bool,
     pub is_scaffold: bool,
+    /// A scaffold's own, in place of any that is detected.
+    pub test_command: Option<String>,
 }
 
 impl Standards {
     pub fn checks(&self, Site { workspace, environment, .. }: &Site) -> Vec<Check> {
         let mut checks =
             savant_audit::checks(workspace.root(), self.commands.as_ref(), environment);
-        // A scaffold's plan names its test command, where the project does not.
         let is_named = self.commands.as_ref().is_some_and(|commands| commands.test.is_some());
-        if let Some(command) = self.acceptance.first().filter(|_| self.is_scaffold && !is_named) {
+        if let Some(command) = self.test_command.as_ref().filter(|_| !is_named) {
             checks.retain(|check| check.kind != CheckKind::Test);
             checks.push(Check { kind: CheckKind::Test, command: command.clone() });
         }
@@ -202,7 +203,8 @@ impl Turn<'_> {
         let mut run =
             Run { is_check: true, loopback, ..context.describe(&check.command, root, access) };
         // A model wrote it, and it is no way to change files.
-        let is_acceptance = self.standards.acceptance.contains(&check.command);
+        let Standards { acceptance, test_command, .. } = &self.standards;
+        let is_acceptance = acceptance.iter().chain(test_command).any(|own| *own == check.command);
         let layer = (check.kind == CheckKind::Acceptance)
             .then(|| self.site.sandbox.discarding_writes())
             .flatten();

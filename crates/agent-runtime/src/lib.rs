@@ -1,6 +1,6 @@
 //! The turn loop: from the operator's prompt to a verdict.
 //!
-//! `machine` decides what happens next, as a pure function. `turn` carries that out, and
+//! `machine` decides what happens next, as a pure function. `orchestrator` carries that out, and
 //! records each thing that happens as an event before it has any further effect. Each role at work
 //! is a turn of its own within the Orchestrator's, and `protocol` takes them through the loop. This
 //! crate knows nothing of any one tool or provider.
@@ -17,6 +17,7 @@ mod delegation;
 mod hooks;
 mod losses;
 mod machine;
+mod orchestrator;
 mod ownership;
 mod protocol;
 mod recorder;
@@ -35,7 +36,7 @@ use savant_common::{Answer, Event, Question};
 pub use checking::Standards;
 pub use conversation::{Conversation, live_events};
 pub use protocol::{Aim, Assignment, Commission, exhibit};
-pub use records::{Filed, RecordError, Records, check_plans};
+pub use records::{Filed, RecordError, Records, check_plans, unclosed};
 pub use team::{Relocate, Site};
 pub use turn::{Setup, run};
 

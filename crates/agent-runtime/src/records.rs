@@ -151,11 +151,8 @@ impl Records {
                 _ => return Err(unusable(&kept)("a newer Savant wrote it; upgrade to read it")),
             },
         };
-        standing.status = if Self::is_archived(path) {
-            FidStatus::Closed
-        } else {
-            standing.status.min(FidStatus::Verified)
-        };
+        standing.status =
+            if Self::is_archived(path) { FidStatus::Closed } else { standing.status_of(&fid) };
         Ok(Filed { fid: Fid { status: standing.status, ..fid }, standing, path: path.to_owned() })
     }
 
@@ -223,6 +220,15 @@ impl Records {
         Ok(Filed { fid, standing, path })
     }
 
+    /// Removes a part that a later draft of its goal does without, unless it was ever approved.
+    pub(crate) fn discard(&self, id: FidId) -> Result<(), RecordError> {
+        let (_lock, Filed { fid, standing, path }) = (self.lock()?, self.load(id)?);
+        match standing.approves(&fid) || standing.base.is_some() {
+            true => Ok(()),
+            false => fs::remove_file(&path).map_err(unusable(&path)),
+        }
+    }
+
     /// A FID and then its parts.
     pub fn family(&self, id: FidId) -> Result<Vec<Filed>, RecordError> {
         let first = self.load(id)?;
@@ -238,9 +244,8 @@ impl Records {
         present: &TreeId,
         entry: &str,
     ) -> Result<Vec<Filed>, RecordError> {
-        let mut family = self.family(id)?;
-        family.retain(|filed| filed.standing.status != FidStatus::Closed);
-        for Filed { fid, standing, .. } in &family {
+        let family = self.family(id)?;
+        for Filed { fid, standing, .. } in unclosed(&family) {
             standing
                 .may_close(fid, outcome, present)
                 .map_err(|why| RecordError::StaysOpen(fid.id, why))?;
@@ -251,7 +256,7 @@ impl Records {
                 fid.resolution += &format!("\n\nVerified on tree {present}, {}.", today());
             })
         };
-        let closed = family.iter().rev().map(archive).collect::<Result<_, _>>()?;
+        let closed = unclosed(&family).map(archive).collect::<Result<_, _>>()?;
         self.append(CHANGELOG, "Changelog", &[entry], id)?;
         Ok(closed)
     }
@@ -285,6 +290,11 @@ impl Records {
         Workspace::open(self.shelf())?.save(name, Some(text.as_bytes()))?;
         Ok(self.shelf().join(name))
     }
+}
+
+/// Those that are not closed. A closed one's text has had nobody's approval since.
+pub fn unclosed(family: &[Filed]) -> impl Iterator<Item = &Filed> + Clone {
+    family.iter().filter(|filed| filed.standing.status != FidStatus::Closed)
 }
 
 /// Whether a FID and its parts can be carried out, as the operator may have edited them. It

@@ -14,6 +14,7 @@ use savant_tools::{Context, Output, Toolbox};
 use savant_workspace::{Editor, Location};
 use serde_json::json;
 
+use crate::changes::Watch;
 use crate::machine::{Feedback, Input, Machine, Step};
 use crate::recorder::Recorder;
 use crate::team::Team;
@@ -40,6 +41,8 @@ pub(crate) struct Duty {
     pub changed: Vec<String>,
     /// How many of the operator's messages it has had.
     pub heard: usize,
+    /// It has tried to write, where it may not.
+    pub was_barred: bool,
     /// The phase that the front end was last told of.
     pub shown: Phase,
 }
@@ -133,12 +136,12 @@ impl<'a> Turn<'a> {
                 &self.policy,
                 &self.checks,
             );
-            let before = self.changes.watch().map(|watch| watch.scan()).transpose()?;
+            let before = self.changes.watch().map(Watch::own_work).transpose()?;
             let result = self.work(task, vet).await;
             self.tools.context().stop_jobs().await;
             self.rest();
             if let Some((watch, before)) = self.changes.watch().zip(before) {
-                let after = watch.scan()?;
+                let after = watch.own_work()?;
                 let paths = watch.snapshots().differing(&before, &after)?;
                 self.duty.changed = paths.iter().map(|path| path.display().to_string()).collect();
             }

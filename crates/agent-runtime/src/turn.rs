@@ -1,4 +1,4 @@
-//! Carries out the steps that the machine chooses. It owns the clocks, sockets and processes.
+//! One role at work, from its set-up to its last event. It owns the clocks, sockets and processes.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -7,15 +7,15 @@ use std::time::Duration;
 
 use savant_agents::{ORCHESTRATOR, Role, Roster};
 use savant_audit::{Check, Trial};
-use savant_common::protocol::{FidId, Phase, Stage};
+use savant_common::protocol::{FidId, Stage};
 use savant_common::redact::Redactor;
 use savant_common::settings::{EditFormat, Hook, HookEvent, Limits};
 use savant_common::text::some_of;
 use savant_common::{Event, Mode, Outcome, ToolCall, UserMessage, Verdict};
-use savant_echo::{Decision, Effect, Policy};
+use savant_echo::Policy;
 use savant_llm_providers::{Client, Model};
 use savant_store::{Log, Pulse};
-use savant_tools::{Toolbox, whole_files};
+use savant_tools::Toolbox;
 use savant_web::Web;
 use serde_json::json;
 use tokio::sync::Semaphore;
@@ -26,16 +26,13 @@ use tracing::Instrument;
 use crate::briefing::{self, Instructor};
 use crate::changes::Changes;
 use crate::compaction::Compactions;
-use crate::machine::{Feedback, Input, Machine, Step};
+use crate::machine::Input;
 use crate::recorder::Recorder;
 use crate::roles::{Duty, equip};
 use crate::team::Team;
 use crate::{
     Assignment, Conversation, Frontend, Halt, Records, Relocate, Site, Standards, Steering,
 };
-
-/// After this many repairs, the Orchestrator is offered the whole loop.
-const REPAIRS_BEFORE_OFFER: u32 = 2;
 
 /// Everything that a turn works with.
 pub struct Setup {
@@ -125,32 +122,20 @@ pub async fn run(mut setup: Setup, prompt: UserMessage, frontend: &mut dyn Front
 
 impl<'a> Turn<'a> {
     fn lead(setup: Setup, frontend: &'a mut dyn Frontend) -> Self {
-        let Setup {
-            conversation,
-            site,
-            mut policy,
-            roster,
-            models,
-            home,
-            hooks,
-            limits,
-            steering,
-            relocate,
-            ..
-        } = setup;
+        let Setup { conversation, site, mut policy, home, limits, .. } = setup;
         policy.approved.extend(conversation.approved.iter().cloned());
         let team = Team {
             records: Records::new(site.workspace.root(), &home),
             slots: Semaphore::new(limits.agents_at_once.clamp(1, 1_000) as usize),
             web: setup.web.into(),
             tally: Default::default(),
-            roster,
-            models,
+            roster: setup.roster,
+            models: setup.models,
+            hooks: setup.hooks,
+            steering: setup.steering,
+            relocate: setup.relocate,
             home,
-            hooks,
             limits,
-            steering,
-            relocate,
         };
         let role = team.roster.get(ORCHESTRATOR).expect("every roster has the ten roles").clone();
         let recorder =
@@ -235,92 +220,6 @@ impl<'a> Turn<'a> {
         Ok((input, calls))
     }
 
-    async fn converse(&mut self) -> Result<Outcome, Halt> {
-        if self.format == EditFormat::WholeFiles {
-            self.show_first_files().await?;
-        }
-        let mut machine = Machine::new(self.team.limits, self.format);
-        let (mut step, mut calls, mut told_of, mut panel) =
-            (Step::Ask(None), Vec::new(), None, None);
-        let mut judgement = Outcome::new(Verdict::NeedsReview, "Nothing was judged.");
-        loop {
-            let input = match step {
-                Step::Ask(feedback) => {
-                    if let Some(feedback) = feedback {
-                        self.tell(feedback, &judgement, machine.repairs());
-                    }
-                    let input;
-                    (input, calls) = self.next_reply().await?;
-                    if input == Input::Answered && self.team.steering.is_waiting() {
-                        Input::Steered
-                    } else {
-                        input
-                    }
-                }
-                Step::RunCalls => {
-                    self.last_errors.clear();
-                    let batch = self.run_calls(&calls).await?;
-                    if batch.wrote {
-                        self.mark(if self.audited.is_some() {
-                            Phase::SelfCorrect
-                        } else {
-                            Phase::Green
-                        });
-                    }
-                    Input::CallsRan(batch)
-                }
-                Step::Judge => {
-                    if self.duty.shown != Phase::Idle {
-                        self.mark(Phase::Audit);
-                    }
-                    judgement = self.judge().await?;
-                    // A small model that was asked for files and changed none gets another try too.
-                    let fell_short = judgement.verdict == Verdict::Unchanged
-                        && judgement.exit_code() != 0
-                        && !calls.is_empty();
-                    // An old failure may be just what the task is about, which only the model knows.
-                    let is_news = judgement.findings.iter().any(savant_audit::is_old_failure)
-                        && std::mem::replace(&mut told_of, judgement.tree.clone())
-                            != judgement.tree
-                        && machine.repairs() < self.team.limits.repairs;
-                    match judgement.verdict == Verdict::Failed || fell_short || is_news {
-                        true => Input::Judged { failed: true },
-                        false if self.team.steering.is_waiting() => Input::Steered,
-                        false
-                            if Box::pin(self.second_opinion(&mut panel, &mut judgement))
-                                .await? =>
-                        {
-                            Input::Objected
-                        }
-                        false => Input::Judged { failed: false },
-                    }
-                }
-                Step::HandOver { context, fid } => {
-                    let commission = crate::Commission { fid, ..Default::default() };
-                    return Box::pin(self.run_loop(commission, &context)).await;
-                }
-                Step::Finish => {
-                    match judgement.verdict {
-                        Verdict::Verified => self.mark(Phase::Complete),
-                        Verdict::Failed if self.format == EditFormat::Tools && machine.repairs() >= REPAIRS_BEFORE_OFFER => {
-                            self.recorder.notice("To have the cause found and a plan reviewed first, go on with --mode strict.")
-                        }
-                        _ => {}
-                    }
-                    return Ok(judgement);
-                }
-                Step::OutOfSteps => return Err(Halt::out_of_steps(self.team.limits.steps)),
-                Step::Stop(reason) => return Err(Halt::Stopped(reason)),
-            };
-            step = machine.step(input);
-        }
-    }
-
-    /// Shows the phase of a change that the Orchestrator makes itself, whose FID has no file.
-    fn mark(&mut self, phase: Phase) {
-        self.enter(Stage::code(phase));
-    }
-
     pub(crate) fn enter(&mut self, stage: Stage) {
         if std::mem::replace(&mut self.duty.shown, stage.phase) != stage.phase || self.fid.is_some()
         {
@@ -366,16 +265,6 @@ impl<'a> Turn<'a> {
         }
         let sandbox = self.tools.context().sandbox.clone();
         std::thread::spawn(move || sandbox.backend());
-        Ok(())
-    }
-
-    async fn show_first_files(&mut self) -> Result<(), Halt> {
-        if !self.checks.is_empty() {
-            let tree = self.watch().await?.latest()?;
-            self.run_checks(&tree).await?;
-        }
-        let evidence: Vec<_> = self.trials.iter().map(|trial| trial.evidence.clone()).collect();
-        self.show_files(&briefing::brief_failures(&evidence));
         Ok(())
     }
 
@@ -431,55 +320,5 @@ impl<'a> Turn<'a> {
         outcome.spending = self.team.tally().spending;
         self.hooks(HookEvent::SessionEnd, None, || json!({ "verdict": outcome.verdict })).await;
         self.recorder.conclude(outcome)
-    }
-
-    pub(crate) fn tell(&mut self, feedback: Feedback, judgement: &Outcome, repairs: u32) {
-        let Outcome { evidence, findings, .. } = judgement;
-        let text = match (feedback, self.format) {
-            (Feedback::Flaw(flaw), format) => briefing::correction(flaw, format),
-            (Feedback::Repeating, _) => briefing::REPEATING.into(),
-            (Feedback::FilesRefused, _) => {
-                return self.show_files(&(self.last_errors.join("\n") + "\n\n"));
-            }
-            (Feedback::ChecksFailed, EditFormat::WholeFiles) => {
-                return self.show_files(
-                    &(briefing::defects(findings, evidence) + &briefing::brief_failures(evidence)),
-                );
-            }
-            (Feedback::ChecksFailed, EditFormat::Tools) => {
-                let offer = if repairs == REPAIRS_BEFORE_OFFER { briefing::OFFER } else { "" };
-                briefing::sent_back(judgement, self.stopped_jobs)
-                    + &briefing::next_step(findings)
-                    + offer
-            }
-            (Feedback::Objections, _) => briefing::objections(findings),
-        };
-        self.recorder.record(Event::Note { text });
-    }
-
-    /// Shows a small model the files that the task and `problem` point to, and then both again.
-    pub(crate) fn show_files(&mut self, problem: &str) {
-        let task = &self.task;
-        let may_read = |place| self.policy.decide(&Effect::Read(vec![place])) == Decision::Allow;
-        let shown = whole_files::show_relevant(
-            self.tools.context(),
-            &format!("{task}\n{problem}"),
-            may_read,
-        );
-        let files = self.tools.context().editor.memory().take_news();
-        let nested = files
-            .iter()
-            .map(|file| self.instructor.on_the_way_to(file.path.as_ref(), &mut self.recorder));
-        let instruction = if self.policy.mode == Mode::Analyze {
-            "Answer in words alone."
-        } else {
-            whole_files::INSTRUCTION
-        };
-        let text = format!(
-            "{}{shown}{problem}The task: {task}\n\n{instruction}",
-            nested.collect::<String>()
-        );
-        self.recorder.record(Event::Note { text });
-        self.recorder.record(Event::Seen { files });
     }
 }

@@ -1,5 +1,7 @@
 //! A FID, the record of one change, and what the harness itself knows of it.
 
+use std::collections::BTreeSet;
+
 use savant_common::protocol::{FidId, FidStatus};
 use savant_common::{CheckStatus, Finding, Outcome, TreeId, Verdict};
 use serde::{Deserialize, Serialize};
@@ -31,16 +33,31 @@ pub struct Fid {
 
 /// Kept outside the project, so that editing a FID can create none of it.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Standing {
     pub status: FidStatus,
-    /// The plan, the parts and the dependencies, as the operator approved them.
-    approved: Option<(Plan, Vec<FidId>, Vec<FidId>)>,
+    /// The plan as the reviewers last saw it, and as the operator approved it.
+    pub reviewed: Option<Plan>,
+    approved: Option<Terms>,
     /// The files before any of its code was written.
     pub base: Option<TreeId>,
-    /// For a scaffold, the files once the tests were written.
+    /// For a part of a goal, the files once it was built.
+    pub built: Option<TreeId>,
+    /// For a scaffold, the files once the tests were written, and the command that runs those.
     pub tested: Option<TreeId>,
-    /// For a part of a goal, what its reviewers left to the operator.
+    pub test_command: Option<String>,
+    /// What the loop holds against it, and a fresh audit could not find again.
     pub leftovers: Vec<Finding>,
+    /// Files outside the plan that Forge has changed, with no leave so far.
+    pub strays: BTreeSet<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+struct Terms {
+    plan: Plan,
+    is_scaffold: bool,
+    parts: Vec<FidId>,
+    depends_on: Vec<FidId>,
 }
 
 impl Fid {
@@ -61,6 +78,11 @@ impl Fid {
         }
     }
 
+    fn terms(&self) -> Terms {
+        let Self { plan, is_scaffold, parts, depends_on, .. } = self.clone();
+        Terms { plan, is_scaffold, parts, depends_on }
+    }
+
     pub fn file_name(&self) -> String {
         let words =
             self.plan.title.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
@@ -75,20 +97,29 @@ impl Fid {
 impl Standing {
     /// Whether the operator has approved `fid` as it now reads.
     pub fn approves(&self, fid: &Fid) -> bool {
-        self.approved.as_ref().is_some_and(|(plan, parts, needs)| {
-            (plan, parts, needs) == (&fid.plan, &fid.parts, &fid.depends_on)
-        })
+        self.approved == Some(fid.terms())
     }
 
-    /// Call it only on the operator's word. That also settles what the reviewers left open.
+    /// A plan that has been edited is back before the reviewers, unless the operator approves it.
+    pub fn status_of(&self, fid: &Fid) -> FidStatus {
+        let is_known = self.approves(fid)
+            || self.approved.is_none() && self.reviewed.as_ref() == Some(&fid.plan);
+        self.status.min(if is_known { FidStatus::Verified } else { FidStatus::Analyzed })
+    }
+
+    /// The reviewers have had their say on `plan`. An approval of other terms than `fid`'s lapses.
+    pub fn review(&mut self, fid: &Fid, plan: &Plan, status: FidStatus) {
+        self.approved.take_if(|terms| *terms != fid.terms());
+        (self.reviewed, self.status) = (Some(plan.clone()), status);
+    }
+
+    /// Call it only on the operator's word. That also settles what is open against the plan.
     pub fn approve(&mut self, fid: &Fid) {
-        // Code that met another plan has yet to meet this one.
-        if self.status == FidStatus::Analyzed
-            || self.status == FidStatus::Verified && !self.approves(fid)
-        {
+        if self.status == FidStatus::Analyzed {
             self.status = FidStatus::Converged;
+            self.leftovers.retain(|_| self.base.is_some());
         }
-        self.approved = Some((fid.plan.clone(), fid.parts.clone(), fid.depends_on.clone()));
+        self.approved = Some(fid.terms());
     }
 
     /// Whether `outcome` lets `fid` close, given that the files are now `present`.

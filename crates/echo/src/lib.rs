@@ -24,5 +24,5 @@ pub use fid::{Fid, Standing};
 pub use gate::{Decision, Policy};
 pub use plan::{Plan, Severity, waves};
 pub use script::{Command, Script};
-pub use seat::{Licence, Rights, Seat};
+pub use seat::{Licence, Rights, Seat, is_lock_file};
 pub use threats::{Threat, Victims};

@@ -41,6 +41,14 @@ impl Plan {
 }
 
 impl Fid {
+    /// All that an approval of it covers.
+    pub fn terms_as_markdown(&self) -> String {
+        let needs = self.depends_on.iter().map(|id| format!("\nIt comes after {id}.\n"));
+        let scaffold =
+            self.is_scaffold.then(|| "\nIts tests are written before its code.\n".to_owned());
+        [self.plan.to_markdown()].into_iter().chain(needs).chain(scaffold).collect()
+    }
+
     pub fn to_markdown(&self) -> String {
         let head = Head {
             version: VERSION,
@@ -53,7 +61,7 @@ impl Fid {
         format!(
             "---\n{}---\n{}",
             serde_yaml::to_string(&head).unwrap_or_default(),
-            body(self, self.plan.summary.is_empty())
+            body(self, self.plan.steps.is_empty() && self.parts.is_empty())
         )
     }
 

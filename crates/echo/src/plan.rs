@@ -74,6 +74,9 @@ impl Plan {
             _ if !has_parts && (self.steps.is_empty() || self.files.is_empty()) => {
                 "a plan needs steps and files".into()
             }
+            _ if has_parts && !self.steps.is_empty() => {
+                "a goal has no steps of its own; give each to a part".into()
+            }
             _ if items().any(|item| item.contains(['\n', '\r'])) => {
                 "each file, check and package takes one line".into()
             }

@@ -9,8 +9,11 @@ use crate::Effect;
 
 pub(crate) const READ_ONLY: &str =
     "this turn is read-only; describe the change instead of making it";
+
 /// Package managers rewrite these by themselves.
-const LOCK_ENDINGS: &[&str] = &[".lock", "-lock.json", "-lock.yaml", "go.sum"];
+pub fn is_lock_file(path: &str) -> bool {
+    [".lock", "-lock.json", "-lock.yaml", "go.sum"].iter().any(|ending| path.ends_with(ending))
+}
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Rights {
@@ -48,7 +51,7 @@ pub struct Licence {
 impl Licence {
     pub(crate) fn covers(&self, path: &Path) -> bool {
         self.files.iter().any(|file| path.starts_with(file))
-            || LOCK_ENDINGS.iter().any(|ending| path.to_string_lossy().ends_with(ending))
+            || is_lock_file(&path.to_string_lossy())
     }
 }
 

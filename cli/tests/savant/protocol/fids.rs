@@ -44,7 +44,11 @@ fn editing_the_text_creates_no_approval_and_voids_one() {
     std::fs::write(project.fids()[0]["path"].as_str().unwrap(), saved).unwrap();
     assert_eq!(project.fids()[0]["approved"], true);
     project.edit_fid(0, "2. Check it.", "");
-    assert!(project.acts(&["run", "--fid=1"], []).ends("stopped", 5).requests.is_empty());
+    assert_eq!(project.statuses(), ["analyzed"]);
+    assert_eq!(
+        project.acts(&["run", "--fid=1"], []).ends("stopped", 5).roles(),
+        ["verifier", "adversary"]
+    );
 
     project.edit_fid(0, "1. Raise", "Raise");
     assert!(project.does(&["fid", "list"]).unwrap_err().contains("this section is a list"));
@@ -123,4 +127,30 @@ fn no_record_is_written_through_a_link() {
     project.sh("mkdir ../elsewhere; ln -s ../elsewhere dev");
     assert!(project.does(&["fid", "new", "Out"]).unwrap_err().contains("a link leads elsewhere"));
     assert_eq!(project.sh("ls ../elsewhere"), "");
+}
+
+#[test]
+fn the_thinker_never_writes_over_the_operators_words() {
+    let project = Project::failing();
+    project.does(&["fid", "new", "Answer"]).unwrap();
+    project.edit_fid(0, "## Description\n", "## Description\nMind the newline.\n");
+    project
+        .acts(&["plan", "--fid=1"], [])
+        .ends("unchanged", 0)
+        .told("verifier", "Mind the newline.");
+    assert!(project.fid_text(0).contains("Mind the newline."));
+
+    let project = Project::failing();
+    let path = project.does(&["fid", "new", "Answer"]).unwrap();
+    let server = Server::answering(move |_, request| {
+        let text = std::fs::read_to_string(path.trim()).unwrap();
+        std::fs::write(path.trim(), text.replacen("\n## Summary\n", "\n## Summary\nMine.\n", 1))
+            .unwrap();
+        usual(&role_of(&request.json()), &request.json())
+    });
+    let run = Run::of(project.command(&server, &["--fid=1"]).output().unwrap(), &server);
+    assert!(
+        run.ends("stopped", 5).reason().contains("edited meanwhile")
+            && project.fid_text(0).contains("Mine.")
+    );
 }

@@ -7,14 +7,17 @@ fn part(name: &str, after: &[usize]) -> Value {
     json!({"plan": plan(&format!("Part {name}"), &[name, "shared"], &[&format!("test -s {name}")]), "after": after})
 }
 
+fn whole() -> Value {
+    json!({"title": "Letters", "summary": "Three.", "description": "", "steps": [], "files": []})
+}
+
 /// `a` and `b` can be built side by side, and `c` needs both.
 fn split() -> Line {
-    let whole = json!({"title": "Letters", "summary": "Three.", "description": "", "steps": [], "files": []});
     (
         "thinker",
         "",
         report(
-            json!({"plan": whole, "parts": [part("a", &[]), part("b", &[]), part("c", &[1, 2])]}),
+            json!({"plan": whole(), "parts": [part("a", &[]), part("b", &[]), part("c", &[1, 2])]}),
         ),
     )
 }
@@ -46,13 +49,23 @@ fn worktrees(project: &Project) -> Vec<PathBuf> {
     inner(project.home.join("worktrees")).flat_map(inner).filter(|path| path.is_dir()).collect()
 }
 
-fn goal(project: &Project, lines: impl IntoIterator<Item = Line>) -> Run {
-    let rest = [
+fn usual_parts() -> [Line; 3] {
+    [
         builds("# Part a", "echo a >a"),
         builds("# Part b", "echo b >b"),
         builds("# Part c", "cat a b >c"),
-    ];
-    project.acts(&["goal", "--yes", "letters"], lines.into_iter().chain([split()]).chain(rest))
+    ]
+}
+
+fn goal(project: &Project, lines: impl IntoIterator<Item = Line>) -> Run {
+    project.acts(
+        &["goal", "--yes", "letters"],
+        lines.into_iter().chain([split()]).chain(usual_parts()),
+    )
+}
+
+fn goal_again(project: &Project, lines: impl IntoIterator<Item = Line>) -> Run {
+    project.acts(&["goal"], lines.into_iter().chain(usual_parts()))
 }
 
 #[test]
@@ -145,9 +158,7 @@ fn a_failure_leads_to_a_bounded_replan() {
 #[test]
 fn a_cycle_is_refused_from_the_thinker_and_from_an_edit() {
     let project = letters();
-    let circular = report(
-        json!({"plan": plan("All", &["a"], &[]), "parts": [part("a", &[2]), part("b", &[1])]}),
-    );
+    let circular = report(json!({"plan": whole(), "parts": [part("a", &[2]), part("b", &[1])]}));
     project
         .acts(&["plan", "go"], [("thinker", "", circular), split()])
         .ends("unchanged", 0)
@@ -181,12 +192,7 @@ fn an_unclear_goal_gets_an_interview_and_then_one_approval() {
     };
     goal(&letters(), [asks()]).ends("verified", 0).told("thinker", "gave no answers");
 
-    let rest = [
-        builds("# Part a", "echo a >a"),
-        builds("# Part b", "echo b >b"),
-        builds("# Part c", "cat a b >c"),
-    ];
-    let (project, server) = (letters(), cast([asks(), split()].into_iter().chain(rest)));
+    let (project, server) = (letters(), cast([asks(), split()].into_iter().chain(usual_parts())));
     let mut terminal = Terminal::start(&project, &server, &["goal", "letters"]);
     terminal.until("leave it open: ");
     terminal.type_in("2\n");
@@ -194,4 +200,42 @@ fn an_unclear_goal_gets_an_interview_and_then_one_approval() {
     terminal.type_in("y\n");
     assert!(terminal.finish().contains("The checks passed"));
     assert!(project.fid_text(0).contains("Asked: Which case?\nAnswer: upper"));
+}
+
+#[test]
+fn resuming_after_a_conflict_or_an_undo_loses_no_part() {
+    let project = letters();
+    let down = || Response::json(400, json!({"error": {"message": "down"}}));
+    let clash = [
+        builds("# Part a", "echo a >a; sed -i s/5/a/ shared"),
+        builds("# Part b", "echo b >b; sed -i s/5/b/ shared"),
+    ];
+    goal(&project, clash.into_iter().chain([("forge", "# Part b", down())])).ends("error", 1);
+    goal_again(&project, [("forge", "# Part c", down())]).ends("error", 1);
+    assert_eq!(project.sh("cat a b"), "a\nb\n");
+    project.does(&["undo", "--yes"]).unwrap();
+    assert_eq!(goal_again(&project, []).ends("verified", 0).asked_of("forge").len(), 2);
+    assert_eq!(project.read("c"), "a\nb\n");
+}
+
+#[test]
+fn g7_an_ignored_file_keeps_a_worktree() {
+    let project = letters();
+    project.write(".gitignore", "deps/\n*.notes\n");
+    let run = goal(&project, [builds("# Part a", "echo a | tee a >my.notes")]);
+    assert!(
+        run.ends("verified", 0).notices().contains("files that were not merged")
+            && worktrees(&project)[0].join("my.notes").exists()
+    );
+}
+
+#[test]
+fn a_part_that_bends_the_test_of_an_earlier_one_is_seen() {
+    let test =
+        "printf 'def test_a():\\n    assert len(open(\"a\").read()) == 2\\n' >test_a.py; echo a >a";
+    let run = goal(
+        &letters(),
+        [builds("# Part a", test), builds("# Part c", "echo c >c; sed -i s/==/'>='/ test_a.py")],
+    );
+    assert_eq!(run.ends("needs_review", 4).rules(), ["test-weakened"]);
 }

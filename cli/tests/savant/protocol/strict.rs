@@ -77,6 +77,12 @@ fn nobody_but_forge_writes_and_not_before_approval() {
 }
 
 #[test]
+fn an_edit_that_was_refused_is_no_success() {
+    Project::failing().run_with(&["--mode=strict", "go"], [fix(), done()]).ends("stopped", 5);
+    Project::failing().run_with(&["--mode=strict", "why?"], [done()]).ends("unchanged", 0);
+}
+
+#[test]
 fn a_plan_is_mended_until_nothing_is_open_and_the_adversary_can_overrule() {
     let second = report(json!({"plan": plan("Answer 42 exactly", &["answer"], &[])}));
     let refuted = report(
@@ -242,5 +248,55 @@ fn a_receipt_names_forge() {
             .map(|by| &by["role"])
             .collect::<Vec<_>>(),
         ["forge"]
+    );
+}
+
+#[test]
+fn what_a_run_leaves_open_stays_open_in_the_next_and_when_closing() {
+    let project = Project::failing();
+    project.settings("limits.passes = 1");
+    project
+        .strict([("verifier", "this change", fails("answer:1", "Too high."))])
+        .ends("needs_review", 4);
+    let again = project.acts(&["run", "--fid=1"], []);
+    assert_eq!(
+        again
+            .ends("needs_review", 4)
+            .told("forge", "Too high.")
+            .told("verifier", "1. answer:1: Too high.")
+            .rules(),
+        ["objection"]
+    );
+    assert!(project.does(&["fid", "close", "1"]).unwrap_err().contains("Too high."));
+    project.does(&["accept", "--yes"]).unwrap();
+    assert!(project.does(&["fid", "close", "1"]).unwrap().contains("is closed"));
+}
+
+#[test]
+fn a_stray_file_is_forges_in_the_next_run_too_and_the_users_never_is() {
+    let project = Project::failing();
+    project.acts(&["plan", "go"], []);
+    project.does(&["fid", "approve", "1", "--yes"]).unwrap();
+    let root = project.root.clone();
+    let server = Server::answering(move |index, _| {
+        if index == 1 {
+            std::fs::write(root.join("mine"), "x").unwrap();
+            // A change just before a command cannot be told from the command's own.
+            std::thread::sleep(std::time::Duration::from_millis(100));
+        }
+        if index == 0 {
+            read("answer")
+        } else if index == 1 {
+            shell("touch sly")
+        } else {
+            chat::call("give_up", json!({"reason": "no"}))
+        }
+    });
+    let mut command = project.savant(&["run", "--json", "--fid=1"]);
+    Run::of(command.envs(model_variables(&server)).output().unwrap(), &server).ends("stopped", 5);
+    let run = project.acts(&["run", "--fid=1"], []);
+    assert_eq!(
+        (run.ends("failed", 3).rules(), &run.result()["findings"][0]["file"]),
+        (vec!["outside-plan"], &json!("sly"))
     );
 }

@@ -4,8 +4,8 @@ use std::fmt::Write;
 
 use savant_common::text::{some_of, tail};
 use savant_common::{ChangeKind, CheckStatus, Evidence, FileChange, Outcome};
-use savant_echo::Docket;
 use savant_echo::reports::Point;
+use savant_echo::{Docket, is_lock_file};
 
 const MAX_OUTPUT_BYTES: usize = 2_000;
 const MAX_FINDINGS: usize = 20;
@@ -70,7 +70,7 @@ fn evidence(
 fn diff(changes: &[FileChange], room: usize) -> String {
     let (mut text, mut left_out) = (String::new(), Vec::new());
     for FileChange { path, kind, diff, .. } in changes {
-        if text.len() + diff.len() > room || path.ends_with(".lock") || path.contains("-lock.") {
+        if text.len() + diff.len() > room || is_lock_file(path) {
             left_out.push(path);
             continue;
         }

@@ -1,18 +1,26 @@
 //! The loop on the code: Forge writes, the harness audits, and the reviewers judge.
 
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
 use savant_audit::{Rule, Weighed, lower};
 use savant_common::protocol::{FidId, Phase, Stage};
 use savant_common::settings::Limits;
 use savant_common::text::some_of;
 use savant_common::{Answer, Finding, Outcome, Question, Severity, TreeId, Verdict};
 use savant_echo::reports::{Omission, Work};
-use savant_echo::{Cycle, Effect, Fid, Licence, Place, Signal};
+use savant_echo::{Cycle, Decision, Effect, Fid, Licence, Place, Signal};
 
 use super::briefs::{CODE_NOW, tagged};
 use super::review::{Panel, objection};
 use super::scaffold::Scaffold;
 use crate::turn::Turn;
-use crate::{Filed, Halt, briefing};
+use crate::{Filed, Halt, briefing, unclosed};
+
+/// The findings that only the loop makes.
+const HELD: [Rule; 4] = [Rule::Objection, Rule::Unreviewed, Rule::StepUndone, Rule::OutsidePlan];
+const TAMPERING: [Rule; 4] =
+    [Rule::TestRemoved, Rule::TestSkipped, Rule::TestWeakened, Rule::TestRewritten];
 
 /// An approved plan, as the loop on the code needs it.
 #[derive(Clone)]
@@ -28,7 +36,7 @@ pub(super) struct Job {
     /// For Forge alone.
     pub guidance: String,
     pub scaffold: Option<Scaffold>,
-    /// What the reviewers of its parts left to the operator.
+    /// What its parts have left to the operator.
     pub leftovers: Vec<Finding>,
 }
 
@@ -54,9 +62,9 @@ pub(super) struct Smith<'a> {
 impl Job {
     /// The job of a goal is what remains once its `parts` are merged.
     pub fn new(fid: &Fid, parts: &[Filed], since: TreeId) -> Self {
-        let plans = || [&fid.plan].into_iter().chain(parts.iter().map(|part| &part.fid.plan));
+        let plans = || [&fid.plan].into_iter().chain(unclosed(parts).map(|part| &part.fid.plan));
         let texts: String =
-            parts.iter().map(|part| tagged("part", &part.fid.plan.to_markdown())).collect();
+            unclosed(parts).map(|part| tagged("part", &part.fid.plan.to_markdown())).collect();
         let merged = "Each part has been built and reviewed by itself. What matters now is that they work together.\n\n";
         Self {
             id: fid.id,
@@ -84,9 +92,13 @@ impl<'a> Turn<'a> {
             .as_ref()
             .map_or(self.team.limits.repairs, |scaffold| scaffold.aim.max_iterations);
         let first = if job.steps.is_empty() { Phase::Audit } else { Phase::Green };
-        let mut panel =
-            Panel::new(Cycle::new(Stage::code(first), Limits { repairs, ..self.team.limits }));
-        let (mut smith, mut faults) = (None::<Smith>, String::new());
+        let (cycle, earlier) = (
+            Cycle::new(Stage::code(first), Limits { repairs, ..self.team.limits }),
+            self.team.records.load(job.id)?.standing.leftovers,
+        );
+        let mut panel = Panel::resuming(cycle, &earlier, &self.standards.accepted);
+        let (mut smith, mut faults) =
+            (None::<Smith>, tagged("left_open_earlier", &panel.docket.numbered()));
         loop {
             let stage = panel.cycle.stage();
             if stage.phase != Phase::Audit {
@@ -103,6 +115,8 @@ impl<'a> Turn<'a> {
             }
             self.enter(panel.cycle.stage());
             let mut outcome = self.examine(&job, smith.as_ref()).await?;
+            let tampering = self.tampering(&job).await?;
+            lower(&mut outcome, tampering.clone(), &self.standards.accepted);
             let is_last_round = self.score_round(&mut job, &mut outcome).await?;
             let summaries = smith.as_ref().map_or(&[][..], |smith| &smith.summaries);
             let result = if outcome.verdict == Verdict::Failed {
@@ -134,15 +148,21 @@ impl<'a> Turn<'a> {
                 );
                 result
             };
+            let is_failure = outcome.verdict == Verdict::Failed || !panel.docket.open.is_empty();
+            let leftovers = panel.leftovers(&result, outcome.tree.as_ref());
+            lower(
+                &mut outcome,
+                leftovers.into_iter().chain(job.leftovers.clone()),
+                &self.standards.accepted,
+            );
+            let held = outcome
+                .findings
+                .iter()
+                .filter(|found| HELD.iter().any(|rule| rule.made(found)))
+                .cloned()
+                .chain(tampering);
+            self.revise(job.id, |_, standing| standing.leftovers = held.collect())?;
             if result.is_err() || is_last_round || panel.cycle.stage().phase == Phase::Complete {
-                let is_failure =
-                    outcome.verdict == Verdict::Failed || !panel.docket.open.is_empty();
-                let leftovers = panel.leftovers(&result, outcome.tree.as_ref());
-                lower(
-                    &mut outcome,
-                    leftovers.into_iter().chain(job.leftovers),
-                    &self.standards.accepted,
-                );
                 return Ok(Built {
                     outcome,
                     summary: summaries.join("\nThen: "),
@@ -152,12 +172,19 @@ impl<'a> Turn<'a> {
         }
     }
 
+    /// What has been done to tests that came with the same change, which its audit takes for new.
+    async fn tampering(&mut self, job: &Job) -> Result<Vec<Finding>, Halt> {
+        let part = Some(&job.since).filter(|_| self.standards.is_part);
+        let Some(since) = job.scaffold.as_ref().map(|scaffold| &scaffold.tested).or(part) else {
+            return Ok(Vec::new());
+        };
+        let mut findings = self.read_change(since).await?;
+        findings.retain(|finding| TAMPERING.iter().any(|rule| rule.made(finding)));
+        Ok(findings)
+    }
+
     /// Forge, with leave to write the job's files apart from those that come `later`.
-    pub(super) fn smith(
-        &self,
-        job: &Job,
-        later: Vec<std::path::PathBuf>,
-    ) -> Result<Smith<'a>, Halt> {
+    pub(super) fn smith(&self, job: &Job, later: Vec<PathBuf>) -> Result<Smith<'a>, Halt> {
         let mut turn = self.recruit("forge", Stage::code(Phase::Green))?;
         turn.policy.seat.licence =
             Some(Licence { files: job.files.iter().map(Into::into).collect(), later });
@@ -199,23 +226,43 @@ impl<'a> Turn<'a> {
             None => Ok(()),
         };
         smith.turn.policy.seat.stage = stage;
-        let Work { summary, not_done } = self.assign(&mut smith.turn, task, &vet).await?;
-        smith.summaries.push(summary);
-        let watch = self.watch().await?;
-        let (now, snapshots) = (watch.latest()?, watch.snapshots());
-        let differs = |path: &str| snapshots.id_of(&job.since, path) != snapshots.id_of(&now, path);
-        smith.strays.retain(|stray| differs(&stray.file));
-        let mut changed = smith.turn.duty.changed.clone();
-        changed
-            .retain(|path| differs(path) && smith.strays.iter().all(|stray| stray.file != *path));
+        let result = self.assign(&mut smith.turn, task, &vet).await;
         // Each edit was confirmed already, or the command that made it.
         let confirm = std::mem::take(&mut smith.turn.policy.confirm);
-        for path in changed {
-            match smith
-                .turn
-                .refusal(&mut Effect::Write(vec![Place::Workspace(path.clone().into())]))
-                .await?
-            {
+        let is_stray = |path: &&String| smith.turn.policy.decide(&writing(path)) != Decision::Allow;
+        let strays = smith.turn.duty.changed.iter().filter(is_stray).cloned();
+        let strays =
+            self.revise(job.id, |_, standing| standing.strays.extend(strays))?.standing.strays;
+        let Work { summary, not_done } = result?;
+        smith.summaries.push(summary);
+        self.seek_leave(smith, job, strays).await?;
+        smith.turn.policy.confirm = confirm;
+        let earlier = std::mem::take(&mut smith.omitted);
+        for omission in not_done.into_iter().filter(|_| {
+            smith.turn.policy.seat.licence.as_ref().is_some_and(|licence| licence.later.is_empty())
+        }) {
+            let answer = match earlier.iter().find(|(old, _)| old.step == omission.step) {
+                Some((_, answer)) => *answer,
+                None => self.offer_to_drop(job, &omission).await?,
+            };
+            smith.omitted.push((omission, answer));
+        }
+        Ok(())
+    }
+
+    /// Puts to the operator each of `strays` that still differs, unless they have refused it in this turn.
+    async fn seek_leave(
+        &mut self,
+        smith: &mut Smith<'a>,
+        job: &Job,
+        mut strays: BTreeSet<String>,
+    ) -> Result<(), Halt> {
+        let watch = self.watch().await?;
+        let (now, snapshots) = (watch.latest()?, watch.snapshots());
+        strays.retain(|path| snapshots.id_of(&job.since, path) != snapshots.id_of(&now, path));
+        smith.strays.retain(|stray| strays.remove(&stray.file));
+        for path in strays {
+            match smith.turn.refusal(&mut writing(&path)).await? {
                 Some(why) => smith.strays.push(
                     Rule::OutsidePlan
                         .at(&path, 1, "", format!("It was changed with no leave: {why}"))
@@ -230,18 +277,8 @@ impl<'a> Turn<'a> {
                     .for_each(|licence| licence.files.push(path.clone().into())),
             }
         }
-        smith.turn.policy.confirm = confirm;
-        let earlier = std::mem::take(&mut smith.omitted);
-        for omission in not_done.into_iter().filter(|_| {
-            smith.turn.policy.seat.licence.as_ref().is_some_and(|licence| licence.later.is_empty())
-        }) {
-            let answer = match earlier.iter().find(|(old, _)| old.step == omission.step) {
-                Some((_, answer)) => *answer,
-                None => self.offer_to_drop(job, &omission).await?,
-            };
-            smith.omitted.push((omission, answer));
-        }
-        Ok(())
+        let refused = smith.strays.iter().map(|stray| stray.file.clone()).collect();
+        self.revise(job.id, |_, standing| standing.strays = refused).map(drop)
     }
 
     /// No `--yes` answers this.
@@ -270,7 +307,7 @@ impl<'a> Turn<'a> {
         if outcome.tree != Some(self.watch().await?.latest()?) {
             outcome = self.judge().await?;
         }
-        if outcome.verdict == Verdict::Unchanged {
+        if outcome.verdict == Verdict::Unchanged || outcome.tree.as_ref() == Some(&job.since) {
             let why = smith
                 .iter()
                 .flat_map(|smith| &smith.omitted)
@@ -299,4 +336,8 @@ impl<'a> Turn<'a> {
         lower(&mut outcome, undone.chain(strays), &self.standards.accepted);
         Ok(outcome)
     }
+}
+
+fn writing(path: &str) -> Effect {
+    Effect::Write(vec![Place::Workspace(path.into())])
 }

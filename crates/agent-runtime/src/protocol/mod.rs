@@ -15,7 +15,7 @@ use savant_common::{Answer, Event, Mode, Outcome, Question, TreeId, Verdict};
 use savant_echo::{Fid, Plan, Standing};
 
 use crate::turn::Turn;
-use crate::{Filed, Halt, RecordError};
+use crate::{Filed, Halt, RecordError, check_plans, unclosed};
 pub use briefs::exhibit;
 use building::Job;
 
@@ -83,8 +83,14 @@ impl Turn<'_> {
         let filed = self.open_fid(commission.fid.as_deref())?;
         let id = filed.fid.id;
         self.standards.is_scaffold = filed.fid.is_scaffold;
-        if filed.standing.status < FidStatus::Converged {
-            self.converge(filed.fid, commission.is_goal, context).await?;
+        if self
+            .team
+            .records
+            .family(id)?
+            .iter()
+            .any(|filed| filed.standing.status < FidStatus::Converged)
+        {
+            self.converge(filed, commission.is_goal, context).await?;
         }
         if commission.plan_only {
             self.show_plans(&self.team.records.family(id)?);
@@ -110,7 +116,7 @@ impl Turn<'_> {
                 Some(self.write_tests(&job, standing.tested.clone(), commission.aim).await?);
         }
         if !parts.is_empty() {
-            job.leftovers = self.run_waves(&family).await?;
+            job.leftovers = self.run_waves(&family, &job.since).await?;
         }
         let built = self.build(job).await?;
         self.complete(id, built).await
@@ -151,13 +157,11 @@ impl Turn<'_> {
 
     /// The FID and its parts, once the operator has approved them as they now read.
     async fn approval(&mut self, id: FidId) -> Result<Vec<Filed>, Halt> {
-        let is_approved = |filed: &Filed| {
-            filed.standing.approves(&filed.fid) || filed.standing.status == FidStatus::Closed
-        };
+        let is_approved = |filed: &Filed| filed.standing.approves(&filed.fid);
         loop {
             let family = self.team.records.family(id)?;
-            crate::records::check_plans(&family)?;
-            if family.iter().all(is_approved) {
+            check_plans(&family)?;
+            if unclosed(&family).all(is_approved) {
                 self.report_progress("The plan is approved.".into());
                 return Ok(family);
             }
@@ -175,7 +179,7 @@ impl Turn<'_> {
                     )));
                 }
                 // This approves what was shown. If a file was edited meanwhile, the question comes again.
-                _ => family.iter().filter(|filed| !is_approved(filed)).try_for_each(
+                _ => unclosed(&family).filter(|filed| !is_approved(filed)).try_for_each(
                     |Filed { fid: shown, .. }| {
                         self.revise(shown.id, |_, standing| standing.approve(shown)).map(drop)
                     },
@@ -186,16 +190,10 @@ impl Turn<'_> {
 
     fn show_plans(&mut self, family: &[Filed]) {
         for Filed { fid, path, .. } in family {
-            let needs: Vec<_> = fid.depends_on.iter().map(FidId::to_string).collect();
-            let after = if needs.is_empty() {
-                String::new()
-            } else {
-                format!("\nAfter {}.\n", needs.join(", "))
-            };
             self.recorder.record(Event::Plan {
                 fid: fid.id,
                 path: path.clone(),
-                text: fid.plan.to_markdown() + &after,
+                text: fid.terms_as_markdown(),
             });
         }
     }

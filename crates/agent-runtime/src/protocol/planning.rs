@@ -8,9 +8,9 @@ use savant_echo::{Cycle, Effect, Fid, Plan, Signal, Stall};
 
 use super::briefs::{self, numbered, tagged};
 use super::review::{Case, Panel};
-use crate::Halt;
 use crate::roles::any;
 use crate::turn::Turn;
+use crate::{Filed, Halt};
 
 const MAX_ERRANDS: usize = 4;
 const MAX_INTERVIEWS: u32 = 2;
@@ -28,24 +28,43 @@ struct Drafting<'a> {
     interviews: u32,
     /// Those that need no further look-up.
     packages: Vec<String>,
+    /// The plans that were last read from its file and those of its parts, or written there.
+    filed: Vec<Plan>,
 }
 
 impl<'a> Turn<'a> {
     /// The FID's file has the last draft, whether or not it converges.
     pub(super) async fn converge(
         &mut self,
-        fid: Fid,
+        Filed { mut fid, standing, .. }: Filed,
         is_goal: bool,
         context: &str,
     ) -> Result<(), Halt> {
         let (id, proposal) = (fid.id, self.written_plan(&fid)?);
+        // What the operator has written by hand must outlast the Thinker's drafts.
+        if fid.request.is_empty()
+            || proposal.is_none()
+                && fid.plan != (Plan { title: fid.plan.title.clone(), ..Plan::default() })
+        {
+            let written = self.recorder.redact(&fid.plan.to_markdown());
+            fid = self
+                .revise(id, |fid, _| {
+                    fid.request = format!("{}\n\n{written}", fid.request).trim().into()
+                })?
+                .fid;
+        }
+        let filed = self.team.records.family(id)?.into_iter().map(|filed| filed.fid.plan).collect();
         // A plan that the operator wrote, or that an earlier turn left, goes straight to review.
         let first = match &proposal {
             Some(_) => Phase::Audit,
             None if fid.is_scaffold => Phase::Green,
             None => Phase::Red,
         };
-        let mut panel = Panel::new(Cycle::new(Stage::plan(first), self.team.limits));
+        let mut panel = Panel::resuming(
+            Cycle::new(Stage::plan(first), self.team.limits),
+            if standing.base.is_none() { &standing.leftovers } else { &[] },
+            &[],
+        );
         let mut work = Drafting {
             guidance: if fid.is_scaffold {
                 briefs::SCAFFOLD
@@ -59,6 +78,7 @@ impl<'a> Turn<'a> {
             faults: String::new(),
             interviews: 0,
             packages: Vec::new(),
+            filed,
             fid,
         };
         let ending = loop {
@@ -86,8 +106,16 @@ impl<'a> Turn<'a> {
             Err(Stall::OutOfRepairs) => FidStatus::Created,
             Err(_) => FidStatus::Analyzed,
         };
-        self.file_parts(&work, status)?;
-        self.revise(id, |_, standing| standing.status = status)?;
+        let ids = [id].into_iter().chain(work.fid.parts.clone());
+        for (own, plan) in ids.zip(work.proposal.plans()) {
+            // A part that is built, and whose plan is as it was, stays so.
+            if own == id || self.team.records.load(own)?.standing.status < FidStatus::Verified {
+                self.revise(own, |fid, standing| standing.review(fid, plan, status))?;
+            }
+        }
+        if standing.base.is_none() {
+            self.revise(id, |_, standing| standing.leftovers = panel.leftovers(&Ok(()), None))?;
+        }
         let why = match ending {
             Ok(()) => return Ok(()),
             Err(Stall::Unreported(cause)) => format!("It has passed no review. {cause}"),
@@ -186,13 +214,7 @@ impl<'a> Turn<'a> {
             task = self.interview(work, &proposal.questions).await?;
         };
         work.thinker = Some(thinker);
-        let plan = work.proposal.plan.clone().unwrap_or_default();
-        let impact = self
-            .tools
-            .context()
-            .impact(&work.proposal.plans().flat_map(|plan| plan.files.clone()).collect::<Vec<_>>());
-        work.fid = self.revise(work.fid.id, |fid, _| (fid.plan, fid.impact) = (plan, impact))?.fid;
-        Ok(())
+        self.file_draft(work)
     }
 
     /// The operator's answers join the request. It gives what the Thinker is told.
@@ -282,25 +304,47 @@ impl<'a> Turn<'a> {
         Ok(unknown)
     }
 
-    /// Gives each part of a goal a FID, reusing those that it had.
-    fn file_parts(
+    /// Writes the draft to its FID, and each part to one of its own.
+    fn file_draft(
         &mut self,
-        Drafting { fid: goal, proposal, .. }: &Drafting,
-        status: FidStatus,
+        Drafting { fid: goal, proposal, filed, .. }: &mut Drafting,
     ) -> Result<(), Halt> {
-        let mut ids: Vec<FidId> = goal.parts.iter().copied().take(proposal.parts.len()).collect();
+        let team = self.team.clone();
+        if !team.records.family(goal.id)?.iter().map(|one| &one.fid.plan).eq(filed.iter()) {
+            return Err(Halt::Stopped(format!(
+                "{} was edited meanwhile, so the Thinker's draft is not saved over it.",
+                goal.id
+            )));
+        }
+        let mut ids = goal.parts.clone();
+        let surplus = ids.split_off(ids.len().min(proposal.parts.len()));
         for Part { plan, .. } in &proposal.parts[ids.len()..] {
-            ids.push(self.team.records.create(plan.clone(), |_| {})?.fid.id);
+            ids.push(
+                team.records
+                    .create(plan.clone(), |fid| fid.request = format!("A part of {}.", goal.id))?
+                    .fid
+                    .id,
+            );
         }
         for (id, Part { plan, after }) in ids.iter().zip(&proposal.parts) {
             let impact = self.tools.context().impact(&plan.files);
-            self.revise(*id, |fid, standing| {
-                (fid.plan, fid.impact, standing.status) = (plan.clone(), impact, status);
-                fid.depends_on = after.iter().map(|number| ids[number - 1]).collect();
-                fid.request = format!("A part of {}: {}", goal.id, goal.plan.title);
-            })?;
+            if team.records.load(*id)?.fid.status != FidStatus::Closed {
+                self.revise(*id, |fid, _| {
+                    (fid.plan, fid.impact) = (plan.clone(), impact);
+                    fid.depends_on = after.iter().map(|number| ids[number - 1]).collect();
+                })?;
+            }
         }
-        self.revise(goal.id, |fid, _| fid.parts = ids).map(drop)
+        let impact = self
+            .tools
+            .context()
+            .impact(&proposal.plans().flat_map(|plan| plan.files.clone()).collect::<Vec<_>>());
+        let plan = proposal.plan.clone().unwrap_or_default();
+        *goal = self
+            .revise(goal.id, |fid, _| (fid.plan, fid.impact, fid.parts) = (plan, impact, ids))?
+            .fid;
+        *filed = team.records.family(goal.id)?.into_iter().map(|one| one.fid.plan).collect();
+        Ok(surplus.into_iter().try_for_each(|id| team.records.discard(id))?)
     }
 
     /// Another approach to a plan whose code has failed. What the operator approved still stands.
@@ -319,19 +363,8 @@ impl<'a> Turn<'a> {
 }
 
 impl Drafting<'_> {
-    /// For a FID that the operator began by hand, what they wrote is the request.
     fn request(&self) -> String {
-        let Fid { request, plan, facts, .. } = &self.fid;
-        let is_by_hand =
-            request.is_empty() || self.proposal.plan.is_none() && !plan.summary.is_empty();
-        tagged(
-            "request",
-            &if is_by_hand {
-                format!("{request}\n{}", plan.to_markdown())
-            } else {
-                request.clone()
-            },
-        ) + &tagged("facts", facts)
+        tagged("request", &self.fid.request) + &tagged("facts", &self.fid.facts)
     }
 }
 

@@ -14,6 +14,7 @@ use super::briefs::{exhibit, tagged, verifiers_view};
 use crate::Halt;
 use crate::turn::Turn;
 
+const STAYS_OPEN: &str = "A point stays open unless you list it in `settled`.";
 const MAX_DIFF_BYTES: usize = 200_000;
 const MAX_REQUEST_BYTES: usize = 30_000;
 
@@ -42,6 +43,18 @@ pub(super) struct Case {
 impl Panel<'_> {
     pub fn new(cycle: Cycle) -> Self {
         Self { cycle, docket: Docket::default(), verifier: None, seen: None }
+    }
+
+    /// Takes up the points that an earlier run left open, and that the operator has not accepted.
+    pub(super) fn resuming(cycle: Cycle, leftovers: &[Finding], accepted: &[String]) -> Self {
+        let open = leftovers
+            .iter()
+            .filter(|found| Rule::Objection.made(found) && !accepted.contains(&found.id));
+        let open = open.map(|found| Point {
+            place: format!("{}:{}", found.file, found.line),
+            says: found.evidence.clone(),
+        });
+        Self { docket: Docket { open: open.collect(), ..Docket::default() }, ..Self::new(cycle) }
     }
 
     /// What it leaves to the operator, after a pass that ended with `result`.
@@ -111,12 +124,19 @@ impl<'a> Turn<'a> {
                 (
                     verifier,
                     format!(
-                        "{}{open}Review only the open points and what has changed. A point stays open unless you list it in `settled`.",
+                        "{}{open}Review only the open points and what has changed. {STAYS_OPEN}",
                         case.news
                     ),
                 )
             }
-            None => (verifier.insert(self.recruit("verifier", stage)?.into()), case.whole.clone()),
+            None => {
+                let earlier = (!docket.open.is_empty())
+                    .then(|| format!("{}{STAYS_OPEN}", tagged("open_points", &docket.numbered())));
+                (
+                    verifier.insert(self.recruit("verifier", stage)?.into()),
+                    case.whole.clone() + &earlier.unwrap_or_default(),
+                )
+            }
         };
         verifier.duty.exhibits = case.exhibits.clone();
         let vet =

@@ -3,7 +3,7 @@
 use savant_audit::{Rule, Weighed, lower};
 use savant_code_map::{is_test_path, language_of};
 use savant_common::protocol::{Phase, Stage};
-use savant_common::{CheckKind, CheckStatus, Finding, Outcome, Severity, TreeId, Verdict};
+use savant_common::{CheckKind, CheckStatus, Outcome, Severity, TreeId, Verdict};
 
 use super::Aim;
 use super::briefs::TESTS_FIRST;
@@ -11,15 +11,11 @@ use super::building::Job;
 use crate::turn::Turn;
 use crate::{Halt, briefing};
 
-/// What the audit can find of tests that were changed once there was code.
-const TAMPERING: [Rule; 4] =
-    [Rule::TestRemoved, Rule::TestSkipped, Rule::TestWeakened, Rule::TestRewritten];
-
 #[derive(Clone)]
 pub(super) struct Scaffold {
     pub aim: Aim,
     /// The files once the tests were written.
-    tested: TreeId,
+    pub tested: TreeId,
     round: u32,
     /// The most tests that any round has had, so that losing some cannot raise the rate.
     total: usize,
@@ -34,7 +30,15 @@ impl Turn<'_> {
         aim: Aim,
     ) -> Result<Scaffold, Halt> {
         let snapshots = self.watch().await?.snapshots();
-        let tested = match written.filter(|tree| snapshots.has(tree)) {
+        // Where there are tests already, those that are detected must go on running.
+        let is_new = !snapshots.paths(&job.since)?.iter().any(|path| is_test_path(path));
+        let written = written.filter(|tree| snapshots.has(tree));
+        let command = job.acceptance.first().filter(|_| is_new).cloned();
+        self.standards.test_command = self
+            .revise(job.id, |_, standing| standing.test_command = command)?
+            .standing
+            .test_command;
+        let tested = match written {
             Some(tree) => tree,
             None => self.failing_tests(job).await?,
         };
@@ -43,7 +47,6 @@ impl Turn<'_> {
     }
 
     async fn failing_tests(&mut self, job: &Job) -> Result<TreeId, Halt> {
-        self.standards.acceptance = job.acceptance.iter().take(1).cloned().collect();
         let code =
             job.files.iter().filter(|file| language_of(file).is_some() && !is_test_path(file));
         let mut smith = self.smith(job, code.map(Into::into).collect())?;
@@ -122,9 +125,6 @@ impl Turn<'_> {
             outcome.verdict = Verdict::NeedsReview;
             outcome.findings.iter_mut().for_each(|finding| finding.severity = Severity::Review);
         }
-        let mut findings: Vec<Finding> = self.read_change(&scaffold.tested).await?;
-        findings.retain(|finding| TAMPERING.iter().any(|rule| rule.made(finding)));
-        lower(outcome, findings, &self.standards.accepted);
         let short = Rule::BelowThreshold.at(".", 1, &tree.0, score).defect_if(!is_met);
         lower(outcome, (passed < total).then_some(short), &[]);
         Ok(scaffold.round >= scaffold.aim.max_iterations

@@ -1,20 +1,19 @@
 //! A goal's parts, wave by wave. Those of one wave are built side by side, each in a worktree.
 
+use std::path::Path;
+
 use futures_util::{StreamExt, stream};
 use savant_audit::{Check, Rule};
 use savant_common::protocol::FidStatus;
 use savant_common::text::{headline, some_of, tail};
 use savant_common::{CheckKind, Event, Finding, FolderState, TreeId};
-use savant_echo::{Effect, Fid, Place};
+use savant_echo::{Effect, Fid, Place, Policy, Standing, is_lock_file};
 use savant_workspace::Worktree;
 
 use super::briefs::tagged;
 use super::building::{Built, Job};
 use crate::turn::Turn;
-use crate::{Filed, Halt, check_plans};
-
-/// The findings that the audit of the whole goal cannot make again.
-const LEFT_OVER: [Rule; 3] = [Rule::Objection, Rule::Unreviewed, Rule::StepUndone];
+use crate::{Filed, Halt, check_plans, unclosed};
 
 /// A part at work in its worktree.
 struct Annex<'a> {
@@ -23,10 +22,21 @@ struct Annex<'a> {
 }
 
 impl<'a> Turn<'a> {
-    /// Builds and merges each part of the goal, the first of `family`, that is not done yet. It gives
-    /// what their reviewers left to the operator.
-    pub(super) async fn run_waves(&mut self, family: &[Filed]) -> Result<Vec<Finding>, Halt> {
-        let (goal, parts) = (&family[0].fid, &family[1..]);
+    /// Builds and merges each part of the goal, the first of `family`, that is not done yet. `base`
+    /// is the files before any of them. It gives what the parts leave to the operator.
+    pub(super) async fn run_waves(
+        &mut self,
+        family: &[Filed],
+        base: &TreeId,
+    ) -> Result<Vec<Finding>, Halt> {
+        let (goal, mut parts) = (&family[0].fid, family[1..].to_vec());
+        for part in parts.iter_mut().filter(|part| part.standing.status == FidStatus::Verified) {
+            if self.is_undone(&part.standing, base).await? {
+                *part = self.revise(part.fid.id, |_, standing| {
+                    (standing.status, standing.base) = (FidStatus::Converged, None)
+                })?;
+            }
+        }
         self.standards.is_part = true;
         let mut result = Ok(());
         for wave in check_plans(family)? {
@@ -42,13 +52,32 @@ impl<'a> Turn<'a> {
         (self.fid, self.standards.is_part, self.recorder.conversation.fid) =
             (Some(goal.id), false, Some(goal.id));
         result?;
-        Ok(self
-            .team
-            .records
-            .family(goal.id)?
-            .into_iter()
-            .flat_map(|part| part.standing.leftovers)
-            .collect())
+        // The reviewers of the whole take over from those of the parts.
+        let mut rest = Vec::new();
+        for Filed { fid, standing, .. } in unclosed(&self.team.records.family(goal.id)?[1..]) {
+            let (points, mut others): (Vec<_>, Vec<_>) =
+                standing.leftovers.iter().cloned().partition(|found| Rule::Objection.made(found));
+            others.retain(|found| !Rule::Unreviewed.made(found));
+            self.revise(goal.id, |_, standing| standing.leftovers.extend(points))?;
+            rest.extend(
+                self.revise(fid.id, |_, standing| standing.leftovers = others)?.standing.leftovers,
+            );
+        }
+        Ok(rest)
+    }
+
+    /// Whether a file that a part changed is as it was before that part, or before the goal.
+    async fn is_undone(&mut self, standing: &Standing, goals: &TreeId) -> Result<bool, Halt> {
+        let watch = self.watch().await?;
+        let (now, snapshots) = (watch.latest()?, watch.snapshots());
+        let Some((base, built)) = standing.base.as_ref().zip(standing.built.as_ref()) else {
+            return Ok(false);
+        };
+        Ok(snapshots.differing(base, built).unwrap_or_default().iter().any(|path| {
+            let [first, before, after, now] = [goals, base, built, &now]
+                .map(|tree| snapshots.id_of(tree, &path.to_string_lossy()));
+            now != after && (now == before || now == first)
+        }))
     }
 
     async fn run_wave(&mut self, goal: &Fid, due: Vec<&Filed>) -> Result<(), Halt> {
@@ -75,7 +104,7 @@ impl<'a> Turn<'a> {
                     }
                 }
                 Err(halt) => {
-                    self.keep(&annex.worktree, &part.fid, "its work is unfinished");
+                    self.keep(annex.worktree.root(), &part.fid, "its work is unfinished");
                     halts.push(halt);
                 }
             }
@@ -154,19 +183,19 @@ impl<'a> Turn<'a> {
     }
 
     fn settle(&mut self, part: &Fid, Built { outcome, summary, .. }: Built) -> Result<(), Halt> {
-        let leftovers = outcome
-            .findings
-            .into_iter()
-            .filter(|found| LEFT_OVER.iter().any(|rule| rule.made(found)));
         self.revise(part.id, |fid, standing| {
-            (fid.resolution, standing.status, standing.leftovers) =
-                (summary, FidStatus::Verified, leftovers.collect());
+            (fid.resolution, standing.status, standing.built) =
+                (summary, FidStatus::Verified, outcome.tree);
         })
         .map(drop)
     }
 
     async fn annex(&mut self, part: &Fid) -> Result<Annex<'a>, Halt> {
         let root = self.team.records.worktree(&self.team.home, part.id);
+        // A base that is not the worktree's own would turn others' work into this part's to undo.
+        if !root.exists() {
+            self.revise(part.id, |_, standing| standing.base = None)?;
+        }
         let inherits = self.setup_command().is_none();
         let watch = self.watch().await?;
         let tree = watch.scan()?;
@@ -178,7 +207,7 @@ impl<'a> Turn<'a> {
             parts,
             recorder,
             self.client.sibling(),
-            self.policy.clone(),
+            Policy { scratchpad: false, ..self.policy.clone() },
             self.standards.clone(),
         );
         (turn.cancel, turn.fid) = (self.cancel.clone(), Some(part.id));
@@ -203,7 +232,7 @@ impl<'a> Turn<'a> {
         if !plan.conflicts.is_empty() {
             let files: Vec<_> = plan.conflicts.iter().map(|(path, _)| path).collect();
             self.keep(
-                &worktree,
+                &worktree.set_aside()?,
                 part,
                 &format!("it conflicts in {}, so the part is built again here", some_of(&files, 5)),
             );
@@ -224,20 +253,22 @@ impl<'a> Turn<'a> {
         self.recorder
             .record(Event::Progress { fid: Some(part.id), text: "Its work is merged.".into() });
         self.settle(part, built)?;
-        let root = worktree.root().to_owned();
-        if let Err(why) = worktree.remove(own, &merged) {
-            self.recorder.notice(kept(&root, part, &why));
+        let project = self.site.workspace.root();
+        let is_spare =
+            |path: &Path| project.join(path).exists() || is_lock_file(&path.to_string_lossy());
+        if let Err(why) = worktree.remove(own, &merged, is_spare) {
+            self.keep(&worktree.set_aside()?, part, &why);
         }
         Ok(true)
     }
 
-    fn keep(&mut self, worktree: &Worktree, part: &Fid, why: &str) {
-        self.recorder.notice(kept(worktree.root(), part, why));
+    fn keep(&mut self, root: &Path, part: &Fid, why: &str) {
+        self.recorder.notice(format!(
+            "The worktree of {} is kept at {}, because {why}.",
+            part.id,
+            root.display()
+        ));
     }
-}
-
-fn kept(root: &std::path::Path, part: &Fid, why: &str) -> String {
-    format!("The worktree of {} is kept at {}, because {why}.", part.id, root.display())
 }
 
 impl Annex<'_> {

@@ -75,17 +75,39 @@ impl Worktree {
         &self.root
     }
 
-    /// Removes it if it holds nothing beyond `merged`. `own` are its snapshots. The error says why
-    /// it was kept.
-    pub fn remove(self, own: &mut Snapshots, merged: &TreeId) -> Result<(), String> {
+    /// Moves it out of the way of later work on the same part, and says where to.
+    pub fn set_aside(self) -> Result<PathBuf, SnapshotError> {
+        let mut names = (1..).map(|number| self.root.with_extension(format!("kept-{number}")));
+        let kept = names.find(|name| !name.exists()).unwrap_or_default();
+        fs::rename(&self.root, &kept)
+            .and_then(|()| fs::remove_file(&self.mark.0))
+            .map_err(SnapshotError::at(&self.root))?;
+        Ok(kept)
+    }
+
+    /// Removes it if it holds nothing beyond `merged` but build output, and ignored files that
+    /// are spare. `own` are its snapshots. The error says why it was not removed.
+    pub fn remove(
+        &self,
+        own: &mut Snapshots,
+        merged: &TreeId,
+        is_spare: impl Fn(&Path) -> bool,
+    ) -> Result<(), String> {
         let (path, _lock) = &self.mark;
         let first = fs::read_to_string(path).unwrap_or_default();
-        match (own.take().map_err(|error| error.to_string())?, git_state(&self.root)) {
+        let now = own.take().map_err(|error| error.to_string())?;
+        let ignored = own.differing(&now.tree, &now.full).map_err(|error| error.to_string())?;
+        let is_merged = now.tree == *merged
+            && now
+                .exposed
+                .iter()
+                .map(Path::new)
+                .chain(ignored.iter().map(PathBuf::as_path))
+                .all(is_spare);
+        match git_state(&self.root) {
             _ if first.is_empty() => Err("Savant did not make it".into()),
-            (now, _) if now.tree != *merged || !now.exposed.is_empty() => {
-                Err("it has files that were not merged".into())
-            }
-            (_, Ok(state)) if state == first => fs::remove_dir_all(&self.root)
+            _ if !is_merged => Err("it has files that were not merged".into()),
+            Ok(state) if state == first => fs::remove_dir_all(&self.root)
                 .and_then(|()| fs::remove_file(path))
                 .map_err(|error| error.to_string()),
             _ => Err("it has commits that were not merged".into()),
