@@ -22,7 +22,7 @@ pub struct Scope {
     base: Option<String>,
     /// Judge what is staged, not the files on disk
     #[arg(long)]
-    staged: bool,
+    pub staged: bool,
     /// Only read the change; run nothing
     #[arg(long = "static", conflicts_with_all = ["thorough", "must_pass"])]
     is_static: bool,

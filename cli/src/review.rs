@@ -37,7 +37,7 @@ pub struct Review {
 
 pub async fn review(args: Review) -> Result<ExitCode, Failure> {
     let (client, started, intent) = (client()?, Instant::now(), args.intent.join(" "));
-    let unsandboxed = args.scope.no_sandbox;
+    let (unsandboxed, is_staged) = (args.scope.no_sandbox, args.scope.staged);
     let audited = args.scope.judge(&client, !args.json, None, None).await?;
     let outcome = match audited.verdict {
         Verdict::Unchanged | Verdict::Interrupted => audited,
@@ -51,6 +51,8 @@ pub async fn review(args: Review) -> Result<ExitCode, Failure> {
         }
         _ => {
             let (model, profile, cancel) = (args.model, args.profile.profile, cancel_on_signals()?);
+            let caution = "\n\nThe diff is of what is staged. Where the files on disk differ, go by the diff.";
+            let intent = intent + if is_staged { caution } else { "" };
             let task = Task { model, profile, cancel, unsandboxed, ..Task::new(intent) };
             let mut operator = Operator::new(args.json);
             operator.transcript.iter_mut().for_each(|transcript| transcript.shows_diff = false);

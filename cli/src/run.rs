@@ -50,8 +50,11 @@ pub async fn run(args: Run, purpose: Purpose) -> ExitCode {
 fn task(mut args: Run, purpose: Purpose, client: &SavantClient) -> Result<Task, Failure> {
     let has_no_words = args.prompt.is_empty() && args.prompt_file.is_none();
     if purpose == Purpose::Goal && has_no_words && args.fid.is_none() {
-        let mut goals =
-            client.fids(false).into_iter().flatten().filter(|filed| !filed.fid.parts.is_empty());
+        let mut goals = client
+            .fids(false)
+            .into_iter()
+            .flatten()
+            .filter(|filed| filed.standing.is_goal || !filed.fid.parts.is_empty());
         let goal =
             goals.next_back().ok_or("there is no unfinished goal here; say what the goal is")?;
         args.fid = Some(goal.fid.id.to_string());

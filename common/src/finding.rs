@@ -60,7 +60,9 @@ impl Experiment {
     pub fn result(&self) -> String {
         match self.tests.filter(|tests| tests.passed + tests.failed > 0) {
             _ if self.is_mutant && self.status == CheckStatus::Passed => "no test notices".into(),
-            Some(tests) if self.is_mutant && tests.failed > 0 => "the tests notice".into(),
+            Some(tests) if self.is_mutant && tests.failed > 0 => {
+                "a test fails, as one should".into()
+            }
             Some(tests) => tests.to_string(),
             None => self.status.to_string(),
         }

@@ -62,6 +62,15 @@ pub fn front_matter(text: &str) -> Option<(&str, &str)> {
     None
 }
 
+/// `text` with no character that moves the cursor, starts a sequence or reorders what is shown.
+pub fn harmless(text: &str) -> String {
+    let is_unsafe = |c: char| {
+        c.is_control() && !"\n\t".contains(c)
+            || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+    };
+    text.chars().filter(|c| *c != '\r').map(|c| if is_unsafe(c) { '\u{fffd}' } else { c }).collect()
+}
+
 /// "1 file", "2 files".
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })

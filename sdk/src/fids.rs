@@ -1,9 +1,12 @@
 //! The operator's own dealings with FIDs.
 
+use std::path::Path;
+
 use savant_agent_runtime::{Filed, RecordError, Records, check_plans, unclosed};
+use savant_audit::{Rule, lower};
 use savant_common::protocol::FidStatus;
 use savant_common::{Finding, Outcome, Severity, Verdict};
-use savant_echo::Plan;
+use savant_echo::{Fid, Plan};
 
 use crate::audit::Closing;
 use crate::{Audit, Error, Frontend, Operator, SavantClient};
@@ -59,6 +62,7 @@ impl SavantClient {
         if fid.status == FidStatus::Closed {
             return Err(RecordError::Closed(fid.id).into());
         }
+        let _claims = self.team_records().claim(&family)?;
         let open = || unclosed(&family);
         // Its checks are commands, which must not run unseen.
         if let Some(filed) = open().find(|filed| !filed.standing.approves(&filed.fid)) {
@@ -76,6 +80,21 @@ impl SavantClient {
             leftovers,
         };
         let mut outcome = self.audit_for(audit, Some(closing), frontend).await?;
+        let is_changed = |file: &String| {
+            outcome.changes.iter().any(|change| Path::new(&change.path).starts_with(file))
+        };
+        let unshown = open().map(|filed| &filed.fid).filter(|fid| {
+            fid.parts.is_empty()
+                && fid.plan.acceptance.is_empty()
+                && !fid.plan.files.iter().any(is_changed)
+        });
+        let unshown = unshown.map(|Fid { id, .. }| {
+            let evidence = format!("{id} has no acceptance check, and none of its files has changed. If its work is committed, name --base.");
+            Rule::StepUndone.at(".", 1, &evidence, &evidence)
+        });
+        let unshown: Vec<_> = unshown.collect();
+        lower(&mut outcome, unshown, &self.effective_settings()?.standards.accepted);
+        self.keep_findings(&outcome.findings);
         let ending = match outcome.verdict {
             Verdict::Verified => {
                 self.team_records().close(

@@ -28,8 +28,9 @@ impl SavantClient {
         let schema =
             SchemaSettings::draft07().into_generator().into_root_schema_for::<ProjectSettings>();
         let files = [
-            (PROJECT_FILE, read(PROJECT_FILE)?.unwrap_or(settings.into())),
+            // If there can be no `dev/`, nothing is written.
             (SCHEMA, format!("{:#}\n", schema.as_value()).into()),
+            (PROJECT_FILE, read(PROJECT_FILE)?.unwrap_or(settings.into())),
             (".gitignore", ignoring(read(".gitignore")?.unwrap_or_default())),
         ];
         let mut written = Vec::new();

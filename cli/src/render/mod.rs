@@ -11,6 +11,7 @@ use std::io::{self, Write};
 
 use anstyle::{AnsiColor, Style};
 use savant_common::Verdict;
+pub use savant_common::text::harmless;
 
 pub use outcome::{audit, cost, diff, finding, tokens};
 pub use roles::plan;
@@ -22,15 +23,6 @@ pub const GOOD: Style = AnsiColor::Green.on_default();
 pub const BAD: Style = AnsiColor::Red.on_default();
 pub const WARN: Style = AnsiColor::Yellow.on_default();
 pub const ACCENT: Style = AnsiColor::Cyan.on_default();
-
-/// `text` with no character that moves the cursor, starts a sequence or reorders what is shown.
-pub fn harmless(text: &str) -> String {
-    let is_unsafe = |c: char| {
-        c.is_control() && !"\n\t".contains(c)
-            || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-    };
-    text.chars().filter(|c| *c != '\r').map(|c| if is_unsafe(c) { '\u{fffd}' } else { c }).collect()
-}
 
 pub fn paint(style: Style, text: &str) -> String {
     format!("{style}{}{style:#}", harmless(text))

@@ -42,7 +42,7 @@ impl Labels {
             (Target::Plan, Phase::Audit) => "review the plan",
             (Target::Plan, Phase::SelfCorrect) => "mend the plan",
             (Target::Plan, Phase::Complete) => "the plan has converged",
-            (_, Phase::Red) => "write the tests",
+            (_, Phase::Red) => "write the tests, which must fail",
             (_, Phase::Green) => "write the code",
             (_, Phase::Audit) => "check and review the code",
             (_, Phase::Adversarial) => "challenge the review",

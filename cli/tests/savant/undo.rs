@@ -108,6 +108,26 @@ fn g2_an_edit_made_while_the_model_thinks_is_the_users() {
 }
 
 #[test]
+fn g2_it_stays_the_users_when_savant_then_changes_the_same_file() {
+    for change in [replace("a", "1", "one"), shell("sed -i s/1/one/ a")] {
+        let project = Project::new(&[("a", LINES)]);
+        let (users, mut replies) =
+            (project.root.join("a"), [shell("true"), change, done()].into_iter());
+        let server = Server::answering(move |step, _| {
+            if step == 1 {
+                std::thread::sleep(std::time::Duration::from_millis(30));
+                std::fs::write(&users, LINES.replace('7', "seven")).unwrap();
+                std::thread::sleep(std::time::Duration::from_millis(600));
+            }
+            replies.next().unwrap()
+        });
+        project.command(&server, &["go"]).output().unwrap();
+        project.does(UNDO).unwrap();
+        assert_eq!(project.read("a"), LINES.replace('7', "seven"));
+    }
+}
+
+#[test]
 fn g3_with_no_snapshot_nothing_is_changed_or_claimed() {
     let project = Project::new(&[("a", "1")]);
     project.run([replace("a", "1", "2"), done()]);

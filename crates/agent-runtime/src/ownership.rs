@@ -3,13 +3,17 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 use savant_common::{FolderState, GitState};
 use savant_workspace::{Content, Snapshot, SnapshotError, Snapshots, changed_at, created_at};
 
 /// The file system's clock runs a little behind the process's.
 const CLOCK_SLACK: Duration = Duration::from_millis(20);
+/// A command waits for a scan only after a pause that leaves the user time to edit, and that is long
+/// beside the scan.
+const MIN_PAUSE: Duration = Duration::from_millis(500);
+const PAUSE_IN_SCANS: u32 = 20;
 /// A larger index is copied only for a line that names git.
 const SMALL_INDEX_BYTES: u64 = 256 << 10;
 
@@ -26,6 +30,12 @@ impl Shifts {
 
     pub fn is_open(&self) -> bool {
         self.spans.last().is_some_and(|(_, end)| end.is_none())
+    }
+
+    /// How long nothing of the model's has been running.
+    fn pause(&self) -> Duration {
+        let since = self.spans.last().map_or(Some(self.started), |(_, end)| *end);
+        since.and_then(|since| since.elapsed().ok()).unwrap_or_default()
     }
 
     pub fn open(&mut self) {
@@ -62,6 +72,7 @@ pub(crate) struct Watched {
     written: BTreeMap<PathBuf, Option<Content>>,
     ran_a_command: bool,
     git_read_at: SystemTime,
+    scan_time: Duration,
 }
 
 impl Watched {
@@ -77,14 +88,25 @@ impl Watched {
             written,
             ran_a_command: false,
             git_read_at: SystemTime::UNIX_EPOCH,
+            scan_time: Duration::ZERO,
         }
     }
 
-    /// Keeps a file that snapshots leave out, since a tool is about to change it.
+    fn is_users_alone(&self, path: &Path, shifts: &Shifts) -> bool {
+        let id = |state: &FolderState| self.snapshots.id_of(&state.tree, &path.to_string_lossy());
+        shifts.is_foreign(&self.snapshots.root().join(path))
+            && !self.written.contains_key(path)
+            && id(&self.before) == id(&self.after)
+    }
+
+    /// Keeps a file that snapshots leave out, or that the user has just edited, since a tool is about
+    /// to change it.
     pub fn before_write(&mut self, path: &Path, shifts: &Shifts) -> Result<(), SnapshotError> {
         let is_older =
             changed_at(&self.snapshots.root().join(path)).is_some_and(|time| time < shifts.started);
-        if is_older && !self.snapshots.keeps(&self.before.tree, path) {
+        if is_older && !self.snapshots.keeps(&self.before.tree, path)
+            || self.is_users_alone(path, shifts)
+        {
             let content = self.snapshots.content(path)?;
             for state in [&mut self.before, &mut self.after] {
                 state.tree = self.snapshots.with_content(&state.tree, path, content.as_ref())?;
@@ -104,6 +126,9 @@ impl Watched {
         names_git: bool,
         shifts: &Shifts,
     ) -> Result<(), SnapshotError> {
+        if shifts.pause() > MIN_PAUSE.max(self.scan_time * PAUSE_IN_SCANS) {
+            self.keep_users_edits(shifts)?;
+        }
         self.ran_a_command = true;
         let now = (!shifts.is_open() && self.git_has_moved() || self.before.git.is_none())
             .then(|| self.snapshots.git_state())
@@ -123,6 +148,20 @@ impl Watched {
         Ok(())
     }
 
+    /// A command may change the same files, after which their times no longer tell.
+    fn keep_users_edits(&mut self, shifts: &Shifts) -> Result<(), SnapshotError> {
+        self.scan(shifts)?;
+        for path in self.snapshots.differing(&self.after.tree, &self.latest.full)? {
+            if self.is_users_alone(&path, shifts) {
+                for state in [&mut self.before, &mut self.after] {
+                    state.tree =
+                        self.snapshots.with_file_of(&state.tree, &path, &self.latest.full)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
     pub fn after_command(&mut self, names_git: bool) -> Result<(), SnapshotError> {
         if self.git_has_moved() || names_git {
             self.after.git = self.snapshots.git_state_like(self.before.git.as_ref())?;
@@ -138,7 +177,9 @@ impl Watched {
 
     /// Takes a snapshot, and moves `after` on by the changes in it that are Savant's.
     pub fn scan(&mut self, shifts: &Shifts) -> Result<(), SnapshotError> {
+        let started = Instant::now();
         self.latest = self.snapshots.take()?;
+        self.scan_time = started.elapsed();
         let (snapshots, own, found) = (&self.snapshots, &self.after.tree, &self.latest.full);
         let (differing, mut tree) = (snapshots.differing(own, found)?, found.clone());
         for path in differing.iter().filter(|path| !self.written.contains_key(*path)) {

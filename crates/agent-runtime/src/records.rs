@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use savant_common::protocol::{ARCHIVE, CHANGELOG, FIDS, FidId, FidStatus};
 use savant_common::settings::PROJECT_FILE;
-use savant_common::text::decode;
+use savant_common::text::{decode, harmless};
 use savant_common::{Outcome, TreeId};
 use savant_echo::{Fid, Plan, Standing};
 use savant_workspace::{FileError, Workspace, content_hash, read_regular};
@@ -28,6 +28,8 @@ pub enum RecordError {
     Unknown(String),
     #[error("`{0}` could be any of {1}")]
     Ambiguous(String, String),
+    #[error("another process is at work on {0}; wait for it, or stop it")]
+    InUse(FidId),
     #[error("{0} is closed")]
     Closed(FidId),
     #[error("{0} stays open, because {1}")]
@@ -72,7 +74,11 @@ impl Records {
 
     /// The folder whose `dev/` gets new records.
     pub fn shelf(&self) -> &Path {
-        if self.root.join(PROJECT_FILE).is_file() { &self.root } else { &self.own }
+        if self.root.join(PROJECT_FILE).is_file() && !self.root.join("dev").is_file() {
+            &self.root
+        } else {
+            &self.own
+        }
     }
 
     pub(crate) fn worktree(&self, home: &Path, id: FidId) -> PathBuf {
@@ -84,6 +90,17 @@ impl Records {
         File::open(&self.root)
             .and_then(|folder| folder.lock().map(|()| folder))
             .map_err(unusable(&self.root))
+    }
+
+    /// No other process works on these for as long as what it gives is kept.
+    pub fn claim(&self, fids: &[Filed]) -> Result<Vec<File>, RecordError> {
+        let _lock = self.lock()?;
+        let claim = |Filed { fid, .. }: &Filed| {
+            let path = self.own.join(standing_of(fid.id)).with_extension("lock");
+            let file = File::create(&path).map_err(unusable(&path))?;
+            file.try_lock().map(|()| file).map_err(|_| RecordError::InUse(fid.id))
+        };
+        fids.iter().map(claim).collect()
     }
 
     /// Each FID's file, oldest first.
@@ -253,7 +270,7 @@ impl Records {
         let archive = |filed: &Filed| {
             self.update(filed.fid.id, |fid, standing| {
                 standing.status = FidStatus::Closed;
-                fid.resolution += &format!("\n\nVerified on tree {present}, {}.", today());
+                fid.resolve(&format!("Verified on tree {present}, {}.", today()));
             })
         };
         let closed = unclosed(&family).map(archive).collect::<Result<_, _>>()?;
@@ -277,7 +294,7 @@ impl Records {
             format!(
                 "- {}, {id}: {}{end}",
                 today(),
-                item.as_ref().split_whitespace().collect::<Vec<_>>().join(" ")
+                harmless(item.as_ref()).split_whitespace().collect::<Vec<_>>().join(" ")
             )
         });
         let gap = if old.ends_with('\n') || old.is_empty() { "" } else { end };
@@ -287,7 +304,7 @@ impl Records {
     /// Writes the record `name`, and says where it is.
     pub fn write(&self, name: &str, text: &str) -> Result<PathBuf, RecordError> {
         let _lock = self.lock()?;
-        Workspace::open(self.shelf())?.save(name, Some(text.as_bytes()))?;
+        Workspace::open(self.shelf())?.save(name, Some(harmless(text).as_bytes()))?;
         Ok(self.shelf().join(name))
     }
 }

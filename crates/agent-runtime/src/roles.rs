@@ -1,5 +1,7 @@
 //! Starts a role in a context of its own, and runs it to its typed report.
 
+use std::path::PathBuf;
+
 use futures_util::future::BoxFuture;
 use savant_agents::Role;
 use savant_audit::Check;
@@ -142,7 +144,11 @@ impl<'a> Turn<'a> {
             self.rest();
             if let Some((watch, before)) = self.changes.watch().zip(before) {
                 let after = watch.own_work()?;
-                let paths = watch.snapshots().differing(&before, &after)?;
+                let mut paths = watch.snapshots().differing(&before, &after)?;
+                let is_users = |path: &PathBuf| {
+                    watch.shifts.is_foreign(&self.site.workspace.root().join(path))
+                };
+                paths.retain(|path| !is_users(path));
                 self.duty.changed = paths.iter().map(|path| path.display().to_string()).collect();
             }
             let (role, ending) =
@@ -284,7 +290,7 @@ impl<'a> Turn<'a> {
         };
         let exhibit =
             self.duty.exhibits.iter().find(|(name, _)| name == file).map(|(_, lines)| *lines);
-        match exhibit.or_else(on_disk) {
+        match exhibit.max(on_disk()) {
             Some(lines) if last as usize <= lines => Ok(()),
             Some(lines) => {
                 Err(format!("`{place}` does not exist: {file} has {}", count(lines, "line")))

@@ -29,6 +29,8 @@ pub struct Fid {
     pub findings: Vec<String>,
     pub resolution: String,
     pub lessons: Vec<String>,
+    /// The operator's own.
+    pub notes: String,
 }
 
 /// Kept outside the project, so that editing a FID can create none of it.
@@ -50,6 +52,10 @@ pub struct Standing {
     pub leftovers: Vec<Finding>,
     /// Files outside the plan that Forge has changed, with no leave so far.
     pub strays: BTreeSet<String>,
+    /// While Forge is at work, the files as it found them. It is still set after a kill.
+    pub forging: Option<TreeId>,
+    /// It was begun as a goal, though it may have no parts yet.
+    pub is_goal: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -75,7 +81,13 @@ impl Fid {
             findings: Vec::new(),
             resolution: String::new(),
             lessons: Vec::new(),
+            notes: String::new(),
         }
+    }
+
+    /// Adds a paragraph to its resolution, which the operator may have begun.
+    pub fn resolve(&mut self, text: &str) {
+        self.resolution = format!("{}\n\n{}", self.resolution, text.trim()).trim().into();
     }
 
     fn terms(&self) -> Terms {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt::Write;
 
 use savant_common::protocol::{FidId, FidStatus};
-use savant_common::text::front_matter;
+use savant_common::text::{front_matter, harmless};
 use serde::{Deserialize, Serialize};
 
 use crate::{Fid, Plan, Severity};
@@ -12,9 +12,10 @@ use crate::{Fid, Plan, Severity};
 const VERSION: u32 = 1;
 /// Those that the operator fills in, for a plan of their own.
 const OPERATORS: [&str; 5] = ["Summary", "Description", "Steps", "Files", "Acceptance checks"];
-const SECTIONS: [&str; 12] = [
+const LISTS: [&str; 6] = ["Steps", "Files", "Packages", "Acceptance checks", "Findings", "Lessons"];
+const SECTIONS: [&str; 13] = [
     "Summary", "Request", "Facts", "Description", "Impact", "Steps", "Files", "Packages",
-    "Acceptance checks", "Findings", "Resolution", "Lessons",
+    "Acceptance checks", "Findings", "Resolution", "Lessons", "Notes",
 ];
 
 #[derive(Serialize, Deserialize)]
@@ -86,8 +87,13 @@ impl Fid {
                     seen.push(name);
                     current = name;
                 }
-                None if seen.is_empty() && title.is_none() && line.starts_with("# ") => {
-                    title = Some(&line[2..])
+                None if seen.is_empty() && title.is_none() && after("#", line).is_some() => {
+                    title = after("#", line)
+                }
+                // A section of the operator's own cannot be part of a list.
+                None if LISTS.contains(&current) && after("##", line).is_some() => {
+                    current = "Notes";
+                    sections.entry(current).or_default().push((number, line));
                 }
                 None => sections.entry(current).or_default().push((number, line)),
             }
@@ -124,6 +130,7 @@ impl Fid {
             findings: items(lines("Findings"))?,
             resolution: prose("Resolution"),
             lessons: items(lines("Lessons"))?,
+            notes: prose("Notes"),
         })
     }
 }
@@ -131,16 +138,17 @@ impl Fid {
 /// A FID with no plan yet `keeps_empty` sections, to be filled in.
 fn body(fid: &Fid, keeps_empty: bool) -> String {
     let prose = |text: &str| -> String {
+        let text = harmless(text);
         let escape = |line| if is_like_heading(line) { "\\" } else { "" };
         text.trim().lines().map(|line| format!("{}{line}\n", escape(line))).collect()
     };
-    let one_line = |text: &String| text.split_whitespace().collect::<Vec<_>>().join(" ");
+    let one_line = |text: &String| harmless(text).split_whitespace().collect::<Vec<_>>().join(" ");
     let list =
         |items: &[String]| items.iter().map(|item| format!("- {}\n", one_line(item))).collect();
     let code =
         |items: &[String]| items.iter().map(|item| format!("- {}\n", quoted(item))).collect();
     let Plan { title, summary, description, steps, files, acceptance, packages, .. } = &fid.plan;
-    let contents: [String; 12] = [
+    let contents: [String; 13] = [
         prose(summary),
         prose(&fid.request),
         prose(&fid.facts),
@@ -153,6 +161,7 @@ fn body(fid: &Fid, keeps_empty: bool) -> String {
         list(&fid.findings),
         prose(&fid.resolution),
         list(&fid.lessons),
+        prose(&fid.notes),
     ];
     let mut text = format!("# {title}\n");
     for (name, content) in SECTIONS.iter().zip(contents) {
@@ -165,9 +174,14 @@ fn body(fid: &Fid, keeps_empty: bool) -> String {
     text
 }
 
+/// The rest of a `line` that opens with `mark` and a space of any kind.
+fn after<'a>(mark: &str, line: &'a str) -> Option<&'a str> {
+    line.strip_prefix(mark)?.strip_prefix(char::is_whitespace)
+}
+
 fn heading(line: &str) -> Option<&'static str> {
-    let name = line.strip_prefix("## ")?.trim();
-    SECTIONS.into_iter().find(|known| known.eq_ignore_ascii_case(name))
+    let name = after("##", line)?.split_whitespace().collect::<Vec<_>>().join(" ");
+    SECTIONS.into_iter().find(|known| known.eq_ignore_ascii_case(&name))
 }
 
 fn is_like_heading(line: &str) -> bool {
@@ -179,12 +193,12 @@ fn items(lines: &[(usize, &str)]) -> Result<Vec<String>, String> {
     let mut items: Vec<String> = Vec::new();
     for (number, line) in lines.iter().filter(|(_, line)| !line.is_empty()) {
         let (mark, rest) =
-            line.trim_start().split_once([' ', '\t']).unwrap_or((line.trim_start(), ""));
+            line.trim_start().split_once(char::is_whitespace).unwrap_or((line.trim_start(), ""));
         let is_item = ["-", "*", "+"].contains(&mark)
             || mark.strip_suffix(['.', ')']).is_some_and(|digits| digits.parse::<u32>().is_ok());
         match items.last_mut() {
-            _ if is_item => items.push(rest.trim().into()),
-            Some(last) if line.starts_with([' ', '\t']) => last.extend([" ", line.trim()]),
+            _ if is_item => items.push(unticked(rest).into()),
+            Some(last) if line.starts_with(char::is_whitespace) => last.extend([" ", line.trim()]),
             _ => {
                 return Err(format!(
                     "line {number}: this section is a list; start the line with `- `"
@@ -194,6 +208,16 @@ fn items(lines: &[(usize, &str)]) -> Result<Vec<String>, String> {
     }
     items.retain(|item| !item.is_empty());
     Ok(items)
+}
+
+/// A tick in a box is no evidence, and no change of the plan.
+pub(crate) fn unticked(mut item: &str) -> &str {
+    while let Some(rest) =
+        ["[ ] ", "[x] ", "[X] "].iter().find_map(|mark| item.trim().strip_prefix(mark))
+    {
+        item = rest;
+    }
+    item.trim()
 }
 
 fn quoted(code: &str) -> String {

@@ -2,8 +2,11 @@
 
 use std::path::{Component, Path};
 
+use savant_common::text::harmless;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+
+use crate::markdown::unticked;
 
 const MAX_BYTES: usize = 32 << 10;
 const MAX_ACCEPTANCE: usize = 20;
@@ -44,12 +47,18 @@ pub struct Plan {
 impl Plan {
     /// In the form in which its Markdown reads back.
     pub fn tidied(mut self) -> Self {
+        let lists = [&mut self.steps, &mut self.files, &mut self.acceptance, &mut self.packages];
+        let texts = lists
+            .into_iter()
+            .flatten()
+            .chain([&mut self.title, &mut self.summary, &mut self.description]);
+        texts.for_each(|text| *text = harmless(text));
         let one_line = |text: &str| text.split_whitespace().collect::<Vec<_>>().join(" ");
         let prose =
             |text: &str| text.trim().lines().map(str::trim_end).collect::<Vec<_>>().join("\n");
         self.title = one_line(&self.title);
         (self.summary, self.description) = (prose(&self.summary), prose(&self.description));
-        self.steps.iter_mut().for_each(|step| *step = one_line(step));
+        self.steps.iter_mut().for_each(|step| *step = unticked(&one_line(step)).into());
         self.files.iter_mut().for_each(|file| *file = file.trim().trim_start_matches("./").into());
         for list in [&mut self.steps, &mut self.files, &mut self.acceptance, &mut self.packages] {
             list.iter_mut().for_each(|item| *item = item.trim().into());

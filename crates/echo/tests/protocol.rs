@@ -68,7 +68,7 @@ fn a_plan_swings_when_it_goes_back_and_not_when_it_changes_a_little() {
 fn a_fid_reads_back_as_it_is_written_whatever_its_text() {
     const PIECES: &[&str] = &[
         "## Steps", "## files", "\\", "\n", "\r\n", "# ", "---", "- ", "1. ", "`", "``", " ", "\t",
-        "é", "word", ": ",
+        "é", "[ ] ", "\u{1b}", "## Mine", "word", ": ",
     ];
     let mut random = Rng::with_seed(6);
     for _ in 0..3_000 {

@@ -198,7 +198,7 @@ impl RunCommand {
                 earlier.find(|status| ![0, 141].contains(status) && !output.is_error)
             {
                 output.text += &format!("\n[{PIPE_FAILED} with exit status {status}]");
-                output.summary += &format!(" after {status} in the pipe");
+                output.summary += &format!(", but {status} earlier in the pipe");
             }
         }
         if ending == Ending::TimedOut {

@@ -3,7 +3,7 @@ use super::*;
 fn by_hand(project: &Project) {
     project.does(&["fid", "new", "Answer", "42"]).unwrap();
     project.edit_fid(0, "## Summary\n", "## Summary\nIt is right.\n");
-    project.edit_fid(0, "## Steps\n", "## steps\n* Raise it\n  by one.\n* Check it.\n");
+    project.edit_fid(0, "## Steps\n", "##\u{a0}steps\n*\u{a0}Raise it\n  by one.\n* Check it.\n");
     project.edit_fid(0, "## Files\n", "## Files\n- answer\n");
     project.edit_fid(0, "## Acceptance checks\n", "## Acceptance checks\n- `test -e notes`\n");
 }
@@ -152,5 +152,24 @@ fn the_thinker_never_writes_over_the_operators_words() {
     assert!(
         run.ends("stopped", 5).reason().contains("edited meanwhile")
             && project.fid_text(0).contains("Mine.")
+    );
+}
+
+#[test]
+fn a_fid_with_nothing_to_show_stays_open_and_the_operators_notes_are_kept() {
+    let project = Project::failing();
+    project.write("answer", "42\n");
+    by_hand(&project);
+    project.edit_fid(0, "- `test -e notes`", "\n## Ask Sam\n\nFirst.");
+    project.edit_fid(0, "- answer", "- [x] notes");
+    project.does(&["fid", "approve", "1", "--yes"]).unwrap();
+    assert!(
+        project.does(&["fid", "close", "1"]).unwrap_err().contains("none of its files has changed")
+    );
+    project.does(&["accept", "--yes"]).unwrap();
+    project.does(&["fid", "close", "1"]).unwrap();
+    assert!(
+        project.fid_text(0).contains("- `notes`")
+            && project.fid_text(0).ends_with("## Ask Sam\n\nFirst.\n")
     );
 }

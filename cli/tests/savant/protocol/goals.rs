@@ -239,3 +239,12 @@ fn a_part_that_bends_the_test_of_an_earlier_one_is_seen() {
     );
     assert_eq!(run.ends("needs_review", 4).rules(), ["test-weakened"]);
 }
+
+#[test]
+fn a_workspaces_link_to_its_own_package_stays_within_the_worktree() {
+    let project = letters();
+    project.sh("mkdir -p node_modules/@own; ln -s ../../shared node_modules/@own/shared");
+    goal(&project, [builds("# Part a", "echo new >shared; cp node_modules/@own/shared a")])
+        .ends("verified", 0);
+    assert_eq!(project.read("a"), "new\n");
+}

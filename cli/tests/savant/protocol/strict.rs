@@ -300,3 +300,60 @@ fn a_stray_file_is_forges_in_the_next_run_too_and_the_users_never_is() {
         (vec!["outside-plan"], &json!("sly"))
     );
 }
+
+#[test]
+fn a_loop_that_is_cut_short_cannot_be_closed_unseen() {
+    for steps in ["6", "7"] {
+        let project = Project::failing();
+        let args = ["run", "--yes", "--mode=strict", "--max-steps", steps, "go"];
+        project
+            .acts(
+                &args,
+                [start_loop(), ("verifier", "this change", fails("answer:1", "Too high."))],
+            )
+            .ends("stopped", 5);
+        let refusal = project.does(&["fid", "close", "1"]).unwrap_err();
+        assert!(
+            refusal.contains("cut short") && refusal.contains("Too high.") == (steps == "7"),
+            "{refusal}"
+        );
+    }
+}
+
+#[test]
+fn a_fid_has_one_process_and_a_kill_gives_no_leave() {
+    let project = Project::failing();
+    project.acts(&["plan", "go"], []);
+    project.does(&["fid", "approve", "1", "--yes"]).unwrap();
+    let server = cast([("forge", "", shell("touch sly; sleep 300"))]);
+    let mut child =
+        project.savant(&["run", "--fid=1"]).envs(model_variables(&server)).spawn().unwrap();
+    project.wait_for("sly");
+    assert!(
+        project.acts(&["run", "--fid=1"], []).ends("error", 1).reason().contains("another process")
+    );
+    child.kill().and_then(|()| child.wait()).unwrap();
+    for _ in 0..2 {
+        assert_eq!(
+            project.acts(&["run", "--fid=1"], []).ends("needs_review", 4).rules(),
+            ["outside-plan"]
+        );
+    }
+}
+
+#[test]
+fn an_edit_during_the_review_voids_the_evidence() {
+    let project = Project::failing();
+    let file = project.root.join("answer");
+    let server = Server::answering(move |_, request| {
+        let role = role_of(&request.json());
+        if role == "recorder" {
+            std::fs::write(&file, "0").unwrap();
+        }
+        usual(&role, &request.json())
+    });
+    let mut command = project.savant(&["goal", "--yes", "--json", "go"]);
+    Run::of(command.envs(model_variables(&server)).output().unwrap(), &server)
+        .ends("needs_review", 4);
+    assert_eq!(project.statuses(), ["converged"]);
+}

@@ -56,7 +56,9 @@ fn evidence(
         );
     }
     // Those from an earlier run are of a part that has had its review.
-    for experiment in experiments.iter().filter(|experiment| !experiment.reused) {
+    for experiment in
+        experiments.iter().filter(|one| !one.reused && one.status != CheckStatus::NoTests)
+    {
         let variant = experiment.variant.replace("the base", "the old tests on the old source");
         let _ = writeln!(text, "Tried {variant}: {}", experiment.result());
     }
@@ -80,19 +82,11 @@ fn diff(changes: &[FileChange], room: usize) -> String {
             ChangeKind::Deleted => " (deleted)",
         };
         let _ = writeln!(text, "=== {path}{label}");
-        let mut number = 0;
-        for line in diff.lines() {
-            let start = || line.split_once(" +")?.1.split([',', ' ']).next()?.parse::<usize>().ok();
-            let _ = match line.chars().next() {
-                Some('@') => {
-                    number = start().unwrap_or(1).saturating_sub(1);
-                    writeln!(text, "@@")
-                }
-                Some('+' | ' ') => {
-                    number += 1;
-                    writeln!(text, "{number}|{line}")
-                }
-                _ => writeln!(text, "|{line}"),
+        for (number, line) in with_numbers(diff) {
+            let _ = match number {
+                Some(number) => writeln!(text, "{number}|{line}"),
+                None if line.starts_with('@') => writeln!(text, "@@"),
+                None => writeln!(text, "|{line}"),
             };
         }
     }
@@ -101,6 +95,24 @@ fn diff(changes: &[FileChange], room: usize) -> String {
             .then(|| format!("Also changed, and not shown: {}\n", some_of(&left_out, 100))),
     );
     text
+}
+
+/// Each line of a diff, with its number if the new file has it.
+fn with_numbers(diff: &str) -> impl Iterator<Item = (Option<usize>, &str)> {
+    let mut number = 0;
+    diff.lines().map(move |line| {
+        let start = || line.split_once(" +")?.1.split([',', ' ']).next()?.parse::<usize>().ok();
+        if line.starts_with('@') {
+            number = start().unwrap_or(1).saturating_sub(1);
+        }
+        let is_new = line.starts_with(['+', ' ']);
+        number += usize::from(is_new);
+        (is_new.then_some(number), line)
+    })
+}
+
+pub(super) fn last_line(diff: &str) -> usize {
+    with_numbers(diff).filter_map(|(number, _)| number).last().unwrap_or(0)
 }
 
 /// For the Adversary, after the case itself.

@@ -87,6 +87,8 @@ impl<'a> Turn<'a> {
     pub(super) async fn build(&mut self, mut job: Job) -> Result<Built, Halt> {
         (self.fid, self.standards.acceptance, self.audited) =
             (Some(job.id), job.acceptance.clone(), None);
+        self.hold(job.id, [unfinished(&job)])?;
+        self.settle_killed_forge(&job).await?;
         let repairs = job
             .scaffold
             .as_ref()
@@ -95,6 +97,18 @@ impl<'a> Turn<'a> {
         let (cycle, earlier) = (
             Cycle::new(Stage::code(first), Limits { repairs, ..self.team.limits }),
             self.team.records.load(job.id)?.standing.leftovers,
+        );
+        let doubts = earlier
+            .iter()
+            .filter(|found| Rule::OutsidePlan.made(found) && found.severity == Severity::Review);
+        let watch = self.watch().await?;
+        let (now, snapshots) = (watch.latest()?, watch.snapshots());
+        job.leftovers.extend(
+            doubts
+                .filter(|found| {
+                    snapshots.id_of(&job.since, &found.file) != snapshots.id_of(&now, &found.file)
+                })
+                .cloned(),
         );
         let mut panel = Panel::resuming(cycle, &earlier, &self.standards.accepted);
         let (mut smith, mut faults) =
@@ -172,6 +186,26 @@ impl<'a> Turn<'a> {
         }
     }
 
+    /// Nobody can tell any more whether Forge or the operator changed a file since the kill.
+    pub(super) async fn settle_killed_forge(&mut self, job: &Job) -> Result<(), Halt> {
+        let Some(found) = self.team.records.load(job.id)?.standing.forging else { return Ok(()) };
+        let (policy, watch) = (self.smith(job, Vec::new())?.turn.policy, self.watch().await?);
+        let now = watch.latest()?;
+        let paths = watch.snapshots().differing(&found, &now).unwrap_or_default();
+        let names = paths.iter().map(|path| path.display().to_string());
+        let doubts =
+            names.filter(|path| policy.decide(&writing(path)) != Decision::Allow).map(|path| {
+                Rule::OutsidePlan.at(
+                    &path,
+                    1,
+                    &found.0,
+                    "It is not in the plan, and has changed since a run that was killed.",
+                )
+            });
+        self.hold(job.id, doubts)?;
+        self.revise(job.id, |_, standing| standing.forging = None).map(drop)
+    }
+
     /// What has been done to tests that came with the same change, which its audit takes for new.
     async fn tampering(&mut self, job: &Job) -> Result<Vec<Finding>, Halt> {
         let part = Some(&job.since).filter(|_| self.standards.is_part);
@@ -226,13 +260,21 @@ impl<'a> Turn<'a> {
             None => Ok(()),
         };
         smith.turn.policy.seat.stage = stage;
+        let found = self.watch().await?.latest()?;
+        self.hold(job.id, [unfinished(job)])?;
+        self.revise(job.id, |_, standing| standing.forging = Some(found))?;
         let result = self.assign(&mut smith.turn, task, &vet).await;
         // Each edit was confirmed already, or the command that made it.
         let confirm = std::mem::take(&mut smith.turn.policy.confirm);
         let is_stray = |path: &&String| smith.turn.policy.decide(&writing(path)) != Decision::Allow;
         let strays = smith.turn.duty.changed.iter().filter(is_stray).cloned();
-        let strays =
-            self.revise(job.id, |_, standing| standing.strays.extend(strays))?.standing.strays;
+        let strays = self
+            .revise(job.id, |_, standing| {
+                standing.strays.extend(strays);
+                standing.forging = None;
+            })?
+            .standing
+            .strays;
         let Work { summary, not_done } = result?;
         smith.summaries.push(summary);
         self.seek_leave(smith, job, strays).await?;
@@ -340,4 +382,10 @@ impl<'a> Turn<'a> {
 
 fn writing(path: &str) -> Effect {
     Effect::Write(vec![Place::Workspace(path.into())])
+}
+
+/// It stands until a round has ended, so that a loop that is cut short cannot be closed unseen.
+fn unfinished(job: &Job) -> Finding {
+    let evidence = format!("The loop on {} was cut short, so its findings may be open.", job.id);
+    Rule::Unreviewed.at(".", 1, &evidence, &evidence)
 }

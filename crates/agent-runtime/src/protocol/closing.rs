@@ -62,11 +62,18 @@ impl Turn<'_> {
             .iter()
             .flat_map(|notes| notes.lessons.iter().take(MAX_LESSONS).cloned())
             .collect();
-        self.revise(id, |fid, _| (fid.resolution, fid.lessons) = (resolution, lessons.clone()))?;
-        let (present, team) = (self.watch().await?.scan()?, self.team.clone());
+        self.revise(id, |fid, _| {
+            fid.resolve(&resolution);
+            fid.lessons.extend(lessons.clone());
+        })?;
+        let (present, team) =
+            (self.check_files_are_as_judged(&mut outcome).await?, self.team.clone());
         match team.records.close(id, &outcome, &present, &changelog) {
             Ok(closed) => closed.iter().for_each(|filed| self.announce(&filed.fid)),
             Err(open @ RecordError::StaysOpen(..)) => {
+                self.revise(id, |_, standing| {
+                    standing.status = standing.status.min(FidStatus::Converged)
+                })?;
                 outcome.reason += &format!(" {open}.");
                 return Ok(outcome);
             }

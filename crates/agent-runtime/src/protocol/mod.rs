@@ -11,7 +11,7 @@ mod waves;
 
 use savant_common::protocol::{FidId, FidStatus};
 use savant_common::text::headline;
-use savant_common::{Answer, Event, Mode, Outcome, Question, TreeId, Verdict};
+use savant_common::{Answer, Event, Finding, Mode, Outcome, Question, TreeId, Verdict};
 use savant_echo::{Fid, Plan, Standing};
 
 use crate::turn::Turn;
@@ -81,7 +81,9 @@ impl Turn<'_> {
 
     async fn pursue(&mut self, commission: Commission, context: &str) -> Result<Outcome, Halt> {
         let filed = self.open_fid(commission.fid.as_deref())?;
-        let id = filed.fid.id;
+        let (id, _claim) = (filed.fid.id, self.team.records.claim(std::slice::from_ref(&filed))?);
+        let is_goal =
+            self.revise(id, |_, standing| standing.is_goal |= commission.is_goal)?.standing.is_goal;
         self.standards.is_scaffold = filed.fid.is_scaffold;
         if self
             .team
@@ -90,7 +92,7 @@ impl Turn<'_> {
             .iter()
             .any(|filed| filed.standing.status < FidStatus::Converged)
         {
-            self.converge(filed, commission.is_goal, context).await?;
+            self.converge(filed, is_goal, context).await?;
         }
         if commission.plan_only {
             self.show_plans(&self.team.records.family(id)?);
@@ -101,6 +103,7 @@ impl Turn<'_> {
         }
         let family = self.approval(id).await?;
         let (Filed { fid, standing, .. }, parts) = (&family[0], &family[1..]);
+        let _claims = self.team.records.claim(parts)?;
         for needed in &fid.depends_on {
             if self.team.records.load(*needed)?.standing.status < FidStatus::Verified {
                 return Err(Halt::Stopped(format!("{id} depends on {needed}, which is not done.")));
@@ -217,6 +220,17 @@ impl Turn<'_> {
 
     fn announce(&mut self, Fid { id, plan, status, .. }: &Fid) {
         self.recorder.record(Event::Fid { id: *id, title: plan.title.clone(), status: *status });
+    }
+
+    /// Holds `findings` against a FID, until a round of its loop has ended.
+    fn hold(&mut self, id: FidId, findings: impl IntoIterator<Item = Finding>) -> Result<(), Halt> {
+        self.revise(id, |_, Standing { leftovers, .. }| {
+            for finding in findings {
+                leftovers
+                    .extend(leftovers.iter().all(|old| old.id != finding.id).then_some(finding));
+            }
+        })
+        .map(drop)
     }
 
     fn report_progress(&mut self, text: String) {

@@ -10,7 +10,7 @@ use savant_common::{ChangeKind, FileChange, Finding, Mode, Outcome, TreeId, Verd
 use savant_echo::reports::{Point, Rebuttal, Review};
 use savant_echo::{Cycle, Docket, Signal, Stall};
 
-use super::briefs::{exhibit, tagged, verifiers_view};
+use super::briefs::{exhibit, last_line, tagged, verifiers_view};
 use crate::Halt;
 use crate::turn::Turn;
 
@@ -104,6 +104,9 @@ impl<'a> Turn<'a> {
                 Err(halt) if halt.is_local() => Signal::Unreported(halt.to_string()),
                 Err(halt) => return Err(halt),
             };
+            if let Some(id) = self.fid.filter(|_| stage.target == Target::Code) {
+                self.hold(id, panel.docket.open.iter().map(objection))?;
+            }
             if let Err(stall) = panel.cycle.step(signal) {
                 return Ok(Err(stall));
             }
@@ -205,14 +208,19 @@ impl<'a> Turn<'a> {
         intent: &str,
         reply: &str,
     ) -> Result<Result<(), Stall>, Halt> {
-        let deleted = changes.iter().filter(|change| change.kind == ChangeKind::Deleted);
+        // What is staged may have lines that the disk lacks.
+        let shown = |change: &FileChange| match change.kind {
+            ChangeKind::Deleted => change.removed_lines,
+            _ => last_line(&change.diff),
+        };
         let mut case = Case {
             whole: format!(
                 "Review this change.\n\n{intent}{}",
                 exhibit(outcome, changes, self.room())
             ),
-            exhibits: deleted
-                .map(|change| (change.path.clone(), change.removed_lines.max(1)))
+            exhibits: changes
+                .iter()
+                .map(|change| (change.path.clone(), shown(change).max(1)))
                 .collect(),
             ..Case::default()
         };
@@ -278,7 +286,28 @@ impl<'a> Turn<'a> {
             false => panel.leftovers(&result, outcome.tree.as_ref()),
         };
         lower(outcome, findings, &accepted);
+        self.check_files_are_as_judged(outcome).await?;
         Ok(goes_back)
+    }
+
+    /// A review leaves the user time to edit.
+    pub(super) async fn check_files_are_as_judged(
+        &mut self,
+        outcome: &mut Outcome,
+    ) -> Result<TreeId, Halt> {
+        let watch = self.watch().await?;
+        // The last scan has what the checks added, such as a lock file.
+        let (judged, present) = (watch.folders[0].latest.tree.clone(), watch.scan()?);
+        let edits = watch.snapshots().differing(&judged, &present)?;
+        let evidence = "It has changed since the checks ran, so they are not of the final files.";
+        lower(
+            outcome,
+            edits
+                .first()
+                .map(|path| Rule::Unexamined.at(&path.to_string_lossy(), 1, &present.0, evidence)),
+            &[],
+        );
+        Ok(present)
     }
 
     fn deserves_review(&self, changes: &[FileChange]) -> bool {

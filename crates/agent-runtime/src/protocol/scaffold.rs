@@ -47,6 +47,7 @@ impl Turn<'_> {
     }
 
     async fn failing_tests(&mut self, job: &Job) -> Result<TreeId, Halt> {
+        self.settle_killed_forge(job).await?;
         let code =
             job.files.iter().filter(|file| language_of(file).is_some() && !is_test_path(file));
         let mut smith = self.smith(job, code.map(Into::into).collect())?;

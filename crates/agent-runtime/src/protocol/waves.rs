@@ -52,13 +52,14 @@ impl<'a> Turn<'a> {
         (self.fid, self.standards.is_part, self.recorder.conversation.fid) =
             (Some(goal.id), false, Some(goal.id));
         result?;
+        self.report_progress("Every part is built. What follows is of the whole goal.".into());
         // The reviewers of the whole take over from those of the parts.
         let mut rest = Vec::new();
         for Filed { fid, standing, .. } in unclosed(&self.team.records.family(goal.id)?[1..]) {
             let (points, mut others): (Vec<_>, Vec<_>) =
                 standing.leftovers.iter().cloned().partition(|found| Rule::Objection.made(found));
             others.retain(|found| !Rule::Unreviewed.made(found));
-            self.revise(goal.id, |_, standing| standing.leftovers.extend(points))?;
+            self.hold(goal.id, points)?;
             rest.extend(
                 self.revise(fid.id, |_, standing| standing.leftovers = others)?.standing.leftovers,
             );
@@ -161,6 +162,8 @@ impl<'a> Turn<'a> {
                 ),
             );
         }
+        self.fid = Some(part.id);
+        self.report_progress(format!("Building: {}", part.plan.title));
         let mut replans = self.team.limits.replans;
         loop {
             let failure = match self.build(job.clone()).await {
@@ -184,8 +187,8 @@ impl<'a> Turn<'a> {
 
     fn settle(&mut self, part: &Fid, Built { outcome, summary, .. }: Built) -> Result<(), Halt> {
         self.revise(part.id, |fid, standing| {
-            (fid.resolution, standing.status, standing.built) =
-                (summary, FidStatus::Verified, outcome.tree);
+            fid.resolve(&summary);
+            (standing.status, standing.built) = (FidStatus::Verified, outcome.tree);
         })
         .map(drop)
     }

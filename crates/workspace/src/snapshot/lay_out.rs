@@ -7,10 +7,12 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use cap_std::fs::{Dir, OpenOptions, OpenOptionsExt, Permissions, PermissionsExt};
+use rayon::prelude::*;
 use savant_common::TreeId;
 use savant_common::protocol::RECORDS;
 
-use super::objects::{FOLDER, Id, LINK, blob_id};
+use super::compare::Difference;
+use super::objects::{Entry, FOLDER, Id, LINK, Tree, blob_id};
 use super::{SnapshotError, Snapshots, bytes_of, compare, path_of};
 use crate::generated::is_build_output;
 
@@ -24,9 +26,13 @@ impl Snapshots {
         altered: &[String],
     ) -> Result<(), SnapshotError> {
         let folder = open(folder)?;
-        let mut paths = self.differing(from, to)?;
-        paths.extend(altered.iter().map(PathBuf::from));
-        for path in paths.iter().rev() {
+        let mut files = compare::differing(&self.objects, from.try_into()?, to.try_into()?)?;
+        files.extend(
+            altered
+                .iter()
+                .map(|path| (path.as_bytes().into(), [None, self.entry(to, path.as_bytes())])),
+        );
+        for path in files.iter().rev().map(|(path, _)| path_of(path)) {
             let parent = path.parent().unwrap_or(path);
             if folder.metadata(parent).is_ok_and(|found| found.permissions().readonly()) {
                 let _ = folder.set_permissions(parent, Permissions::from_mode(0o755));
@@ -36,16 +42,28 @@ impl Snapshots {
             let above = path.ancestors().skip(1).filter(|above| !self.holds(to, above));
             above.for_each(|above| drop(folder.remove_dir(above)));
         }
-        paths
-            .iter()
-            .try_for_each(|path| self.write_out(&folder, to, path).map_err(SnapshotError::at(path)))
+        files.iter().try_for_each(|file| self.write_out(&folder, file))
     }
 
-    fn write_out(&self, folder: &Dir, tree: &TreeId, path: &Path) -> io::Result<()> {
-        let Some(entry) = self.entry(tree, bytes_of(path)).filter(|entry| entry.mode != FOLDER)
-        else {
-            return Ok(());
-        };
+    /// Fills an empty `folder` with `tree`.
+    pub(super) fn fill(&self, folder: &File, tree: &TreeId) -> Result<(), SnapshotError> {
+        let (folder, empty) = (open(folder)?, self.objects.write_tree(std::iter::empty())?);
+        let files = compare::differing(&self.objects, empty, tree.try_into()?)?;
+        files.par_iter().with_min_len(100).try_for_each(|file| self.write_out(&folder, file))
+    }
+
+    fn write_out(
+        &self,
+        folder: &Dir,
+        (path, [_, entry]): &Difference,
+    ) -> Result<(), SnapshotError> {
+        let (path, mut entry) = (path_of(path), entry.iter().filter(|entry| entry.mode != FOLDER));
+        entry
+            .try_for_each(|entry| self.write_entry(folder, path, *entry))
+            .map_err(SnapshotError::at(path))
+    }
+
+    fn write_entry(&self, folder: &Dir, path: &Path, entry: Entry) -> io::Result<()> {
         folder.create_dir_all(
             path.parent().filter(|parent| *parent != "").unwrap_or(Path::new(".")),
         )?;
@@ -71,32 +89,52 @@ impl Snapshots {
         tree: &TreeId,
         current: &TreeId,
     ) -> Result<(), SnapshotError> {
-        let empty = self.objects.write_tree(std::iter::empty())?.into();
-        self.lay_out(folder, [&empty, tree], &[])?;
+        self.fill(folder, tree)?;
         let (copy, mut pending) = (open(folder)?, vec![PathBuf::new()]);
         while let Some(inner) = pending.pop() {
+            let [own, on_disk] = [tree, current].map(|tree| self.names_in(tree, &inner));
             for entry in std::fs::read_dir(self.root.join(&inner)).into_iter().flatten().flatten() {
                 let (path, is_folder) = (
                     inner.join(entry.file_name()),
                     entry.file_type().is_ok_and(|kind| kind.is_dir()),
                 );
-                if self.holds(tree, &path) || self.holds(current, &path) {
-                    pending.extend((is_folder && self.holds(tree, &path)).then_some(path));
-                } else if is_folder
-                    && path.ends_with("node_modules")
-                    && copy.create_dir(&path).is_ok()
-                {
-                    // Tools keep their caches in it.
+                let name = entry.file_name().into_encoded_bytes();
+                if own.contains_key(&name) || on_disk.contains_key(&name) {
+                    pending.extend((is_folder && own.contains_key(&name)).then_some(path));
+                } else if is_folder && holds_packages(&path) && copy.create_dir(&path).is_ok() {
+                    // Tools keep their caches in it, and a workspace its links to its own packages.
                     pending.push(path);
                 } else if !is_build_output(&entry.path())
                     && !copy.exists(&path)
                     && !is_for_records(&path)
                 {
-                    copy.symlink_contents(entry.path(), &path).map_err(SnapshotError::at(&path))?;
+                    let stays_inside = |target: &PathBuf| {
+                        target.is_relative()
+                            && entry
+                                .path()
+                                .canonicalize()
+                                .is_ok_and(|real| real.starts_with(&self.root))
+                    };
+                    let target = std::fs::read_link(entry.path())
+                        .ok()
+                        .filter(|target| holds_packages(&inner) && stays_inside(target));
+                    copy.symlink_contents(target.unwrap_or(entry.path()), &path)
+                        .map_err(SnapshotError::at(&path))?;
                 }
             }
         }
         Ok(())
+    }
+
+    fn names_in(&self, tree: &TreeId, folder: &Path) -> Tree {
+        let id = if folder == "" {
+            tree.try_into().ok()
+        } else {
+            self.entry(tree, bytes_of(folder))
+                .filter(|entry| entry.mode == FOLDER)
+                .map(|entry| entry.id)
+        };
+        id.and_then(|id| self.objects.read_tree(id).ok()).unwrap_or_default()
     }
 
     /// The files of `tree` that `folder` has with other content. If it `is_layer`, it holds only
@@ -140,6 +178,13 @@ impl Snapshots {
         altered.sort();
         Ok(altered)
     }
+}
+
+/// `node_modules`, or a scope in it.
+fn holds_packages(folder: &Path) -> bool {
+    let is_scope = folder.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"@"));
+    folder.ends_with("node_modules")
+        || is_scope && folder.parent().is_some_and(|above| above.ends_with("node_modules"))
 }
 
 fn is_for_records(path: &Path) -> bool {

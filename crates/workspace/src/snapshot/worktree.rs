@@ -41,11 +41,7 @@ impl Snapshots {
             let folder = File::open(partial.path()).map_err(failed())?;
             match inherits {
                 true => self.copy_out(&folder, tree, tree)?,
-                false => self.lay_out(
-                    &folder,
-                    [&self.objects.write_tree(std::iter::empty())?.into(), tree],
-                    &[],
-                )?,
+                false => self.fill(&folder, tree)?,
             }
             fs::write(&path, git_state(partial.path())?).map_err(failed())?;
             fs::rename(partial.keep(), root).map_err(failed())?;
