@@ -3,7 +3,7 @@ version: 1
 
 commands:
   lint: cargo fmt --all --check && cargo clippy --workspace --all-targets --locked -- -D warnings
-  # The other tests start sandboxes of their own, which cannot be done inside one. `.ci/run` has them.
+  # The other tests start sandboxes of their own, and are left to `.ci/run`.
   test: >-
     cargo test --workspace --exclude savant --exclude savant-sandbox
 
