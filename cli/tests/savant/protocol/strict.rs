@@ -28,6 +28,10 @@ fn all_ten_roles_take_a_change_through_both_loops_and_its_fid_is_archived() {
         run.asked_of("scout")[0].contains(r#""model":"small""#)
             && run.asked_of("forge")[0].contains(r#""model":"test""#)
     );
+    for schemas in run.requests.iter().map(|request| request["tools"].to_string()) {
+        let unportable = ["anyOf", "oneOf", "allOf", "$ref", "\"null\"", "\"const\""];
+        assert!(unportable.iter().all(|word| !schemas.contains(word)), "{schemas}");
+    }
     assert!(!run.asked_of("researcher")[0].contains("Project root"));
     assert!(project.fids()[0]["path"].as_str().unwrap().ends_with("-001-answer-42.md"));
     assert!(

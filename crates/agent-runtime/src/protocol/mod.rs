@@ -4,6 +4,7 @@
 mod briefs;
 mod building;
 mod closing;
+mod forging;
 mod planning;
 mod review;
 mod scaffold;
