@@ -4,7 +4,7 @@ use std::io::{self, IsTerminal, Write};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use futures_util::future::BoxFuture;
-use savant_common::protocol::Inquiry;
+use savant_common::protocol::{FidId, Inquiry, Ruling};
 use savant_common::{Answer, Event, Question, Verdict};
 use savant_sdk::{Frontend, Steering};
 use tokio::sync::oneshot;
@@ -109,6 +109,35 @@ impl Frontend for Operator {
                 _ => {}
             }
         }
+    }
+
+    fn rule_on_plan(&mut self, fid: FidId) -> BoxFuture<'_, Ruling> {
+        Box::pin(async move {
+            render::print(self.transcript.as_mut().map_or("", Transcript::clear_status));
+            let choices = "  [y] approve  [r] revise  [n] cancel: ";
+            let question = format!("Carry out {fid}, and run its acceptance checks?");
+            let mut prompt =
+                format!("\n{} {}\n{choices}", paint(WARN, "?"), paint(BOLD, &question));
+            loop {
+                match self
+                    .next_line(&prompt)
+                    .await
+                    .map(|line| line.trim().to_lowercase())
+                    .as_deref()
+                {
+                    Some("y" | "yes") => return Ruling::Approve,
+                    Some("n" | "no") | None => return Ruling::Cancel,
+                    Some("r") => {
+                        let wish = self.next_line("  What should change? ").await;
+                        if let Some(wish) = wish.filter(|wish| !wish.trim().is_empty()) {
+                            return Ruling::Revise(wish);
+                        }
+                    }
+                    _ => {}
+                }
+                prompt = choices.into();
+            }
+        })
     }
 
     fn interview<'a>(

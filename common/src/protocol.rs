@@ -163,11 +163,21 @@ impl fmt::Display for Ending {
     }
 }
 
-/// A question in the interview about an unclear goal.
+/// A question for the user.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Inquiry {
     pub question: String,
     /// Likely answers, the one that you would choose first.
     #[serde(default)]
     pub choices: Vec<String>,
+}
+
+/// What the operator makes of a plan that has converged.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Ruling {
+    Approve,
+    /// It goes back to the Thinker, with these words.
+    Revise(String),
+    /// Or there was nobody to ask. The FID stays as it is.
+    Cancel,
 }

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use futures_util::future::BoxFuture;
 use savant_agent_runtime::{Assignment, Commission, Conversation, Setup, Standards, Steering};
-use savant_common::protocol::Inquiry;
+use savant_common::protocol::{FidId, Inquiry, Ruling};
 use savant_common::redact::Redactor;
 use savant_common::settings::{EditFormat, Limits, Settings};
 use savant_common::text::count;
@@ -298,6 +298,10 @@ struct Remembering<'a> {
 impl Frontend for Remembering<'_> {
     fn event(&mut self, event: &Event) {
         self.frontend.event(event);
+    }
+
+    fn rule_on_plan(&mut self, fid: FidId) -> BoxFuture<'_, Ruling> {
+        self.frontend.rule_on_plan(fid)
     }
 
     fn interview<'a>(&'a mut self, inquiry: &'a Inquiry) -> BoxFuture<'a, Option<String>> {

@@ -1,5 +1,6 @@
 //! Puts an effect to the gate, and to the operator if need be.
 
+use savant_common::protocol::Inquiry;
 use savant_common::text::headline;
 use savant_common::{Answer, Event, Question, Scope};
 use savant_echo::{Decision, Effect};
@@ -62,6 +63,14 @@ impl Turn<'_> {
             .ok_or(Halt::Interrupted)?;
         self.recorder.record(Event::Asked { question: question.clone(), answer });
         Ok(answer)
+    }
+
+    pub(crate) async fn inquire(&mut self, inquiry: &Inquiry) -> Result<Option<String>, Halt> {
+        self.recorder.save()?;
+        self.cancel
+            .run_until_cancelled(self.recorder.interview(inquiry))
+            .await
+            .ok_or(Halt::Interrupted)
     }
 
     /// What the operator allowed one role holds for all.

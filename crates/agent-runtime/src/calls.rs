@@ -104,6 +104,11 @@ impl Turn<'_> {
                     self.standards.named_targets.extend(tests);
                     self.audited = None;
                 }
+                Some(Order::Ask(inquiry)) => {
+                    if let Some(answer) = self.inquire(&inquiry).await? {
+                        output = Output::new(format!("The user answers: {answer}"), answer);
+                    }
+                }
                 order => batch.ending = order,
             }
             if let Some(effect) = &effect {

@@ -30,7 +30,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use futures_util::future::BoxFuture;
 use savant_audit::AuditError;
-use savant_common::protocol::Inquiry;
+use savant_common::protocol::{FidId, Inquiry, Ruling};
 use savant_common::{Answer, Event, Question};
 
 pub use checking::Standards;
@@ -44,12 +44,17 @@ pub use turn::{Setup, run};
 pub trait Frontend: Send {
     fn event(&mut self, event: &Event);
 
-    /// The operator's answer. It is the only way that anything is ever approved during a turn.
+    /// The operator's answer. It is the only way that a call is ever approved during a turn.
     fn ask<'a>(&'a mut self, _question: &'a Question) -> BoxFuture<'a, Answer> {
         Box::pin(async { Answer::Absent })
     }
 
-    /// The operator's answer to a question about their goal. With `None`, the model chooses.
+    /// The operator's word on the plan that was just shown.
+    fn rule_on_plan(&mut self, _fid: FidId) -> BoxFuture<'_, Ruling> {
+        Box::pin(async { Ruling::Cancel })
+    }
+
+    /// The operator's answer to a model's question. With `None`, the model chooses.
     fn interview<'a>(&'a mut self, _inquiry: &'a Inquiry) -> BoxFuture<'a, Option<String>> {
         Box::pin(async { None })
     }

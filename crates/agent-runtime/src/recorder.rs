@@ -5,7 +5,7 @@
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use savant_common::protocol::Inquiry;
+use savant_common::protocol::{FidId, Inquiry, Ruling};
 use savant_common::redact::Redactor;
 use savant_common::text::some_of;
 use savant_common::{Answer, Event, Outcome, Question, SessionId, Verdict};
@@ -134,6 +134,10 @@ impl<'a> Recorder<'a> {
 
     pub async fn ask(&self, question: &Question) -> Answer {
         self.outlet.attend().await.ask(question).await
+    }
+
+    pub async fn rule_on_plan(&self, fid: FidId) -> Ruling {
+        self.outlet.attend().await.rule_on_plan(fid).await
     }
 
     pub async fn interview(&self, inquiry: &Inquiry) -> Option<String> {

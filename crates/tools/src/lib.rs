@@ -20,6 +20,7 @@ pub mod whole_files;
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use savant_common::Image;
+use savant_common::protocol::Inquiry;
 use savant_echo::Effect;
 use tokio_util::sync::CancellationToken;
 
@@ -62,6 +63,8 @@ pub enum Order {
         fid: Option<String>,
     },
     MustPass(Vec<String>),
+    /// The call's own text stands if there is no answer.
+    Ask(Inquiry),
 }
 
 impl Action {

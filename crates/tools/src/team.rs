@@ -1,13 +1,21 @@
-//! `delegate` and `start_loop`, which the loop itself carries out.
+//! `ask_user`, `delegate` and `start_loop`, which the loop itself carries out.
 
 use std::sync::Arc;
 
+use savant_common::protocol::Inquiry;
 use savant_echo::Effect;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::toolbox::Tool;
 use crate::{Action, Context, Order};
+
+/// Ask the user, only where the answer changes what you do and you cannot find it out.
+#[derive(Deserialize, JsonSchema)]
+pub(crate) struct AskUser {
+    #[serde(flatten)]
+    inquiry: Inquiry,
+}
 
 /// Hand a task to a role with a context of its own, and get its report. Worth it only for wide
 /// searches and for the web. Several in one reply run in parallel.
@@ -28,6 +36,20 @@ pub(crate) struct StartLoop {
     context: Option<String>,
     /// An unfinished FID to go on with.
     fid: Option<String>,
+}
+
+impl Tool for AskUser {
+    const NAME: &str = "ask_user";
+
+    fn plan(self, _: Arc<Context>) -> Result<Action, String> {
+        let unanswered = "There is no answer. Choose, and say what you assumed.";
+        Ok(Action::ordering(
+            self.inquiry.question.clone(),
+            Effect::None,
+            unanswered,
+            Order::Ask(self.inquiry),
+        ))
+    }
 }
 
 impl Tool for Delegate {

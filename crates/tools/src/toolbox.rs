@@ -45,6 +45,7 @@ const TOOLS: &[Entry] = &[
     entry::<planning::TodoList>(),
     entry::<planning::SequentialThinking>(),
     entry::<planning::MustPass>(),
+    entry::<team::AskUser>(),
     entry::<team::Delegate>(),
     entry::<team::StartLoop>(),
     entry::<web::WebSearch>(),

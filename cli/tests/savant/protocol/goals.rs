@@ -196,7 +196,7 @@ fn an_unclear_goal_gets_an_interview_and_then_one_approval() {
     let mut terminal = Terminal::start(&project, &server, &["goal", "letters"]);
     terminal.until("leave it open: ");
     terminal.type_in("2\n");
-    assert!(terminal.until("[n] no: ").contains("Part c"));
+    assert!(terminal.until("[n] cancel: ").contains("Part c"));
     terminal.type_in("y\n");
     assert!(terminal.finish().contains("The checks passed"));
     assert!(project.fid_text(0).contains("Asked: Which case?\nAnswer: upper"));

@@ -1,4 +1,5 @@
 use super::*;
+use crate::terminal::Terminal;
 
 /// It is fixed once `answer` holds 42, and has a module of 25 lines to write.
 fn large_change() -> Line {
@@ -139,4 +140,23 @@ fn the_model_can_name_a_test_that_must_pass() {
         let names = ("orchestrator", "", chat::call("must_pass", json!({"tests": [name]})));
         go(&project, [names, ("orchestrator", "", write("data", "x"))]).ends(verdict, code);
     }
+}
+
+#[test]
+fn the_model_can_ask_a_question_with_choices() {
+    let asks = || {
+        (
+            "orchestrator",
+            "",
+            chat::call("ask_user", json!({"question": "Which?", "choices": ["41", "42"]})),
+        )
+    };
+    go(&Project::failing(), [asks()]).told("orchestrator", "There is no answer.");
+
+    let (project, server) = (Project::failing(), cast([asks()]));
+    let mut terminal = Terminal::start(&project, &server, &["run", "go"]);
+    assert!(terminal.until("leave it open: ").contains("2. 42"));
+    terminal.type_in("2\n");
+    terminal.finish();
+    assert!(server.requests()[1].json().to_string().contains("The user answers: 42"));
 }

@@ -205,7 +205,7 @@ fn only_the_operator_drops_a_step() {
 
     let (project, server) = (Project::failing(), cast([start_loop()].into_iter().chain(skips())));
     let mut terminal = Terminal::start(&project, &server, &["run", "--mode=strict", "go"]);
-    assert!(terminal.until("[n] no: ").contains("1. Write answer."));
+    assert!(terminal.until("[n] cancel: ").contains("1. Write answer."));
     terminal.type_in("y\n");
     assert!(terminal.until("[n] no: ").contains("drop this step"));
     terminal.type_in("y\n");
@@ -360,4 +360,27 @@ fn an_edit_during_the_review_voids_the_evidence() {
     Run::of(command.envs(model_variables(&server)).output().unwrap(), &server)
         .ends("needs_review", 4);
     assert_eq!(project.statuses(), ["converged"]);
+}
+
+#[test]
+fn a_plan_can_be_sent_back_and_is_reviewed_again_before_it_is_shown() {
+    let revised = (
+        "thinker",
+        "wants this changed: Add a note",
+        report(json!({"plan": plan("With a note", &["answer", "note"], &[])})),
+    );
+    let (project, server) = (Project::failing(), cast([revised]));
+    let mut terminal = Terminal::start(&project, &server, &["goal", "go"]);
+    terminal.until("[n] cancel: ");
+    terminal.type_in("r\n");
+    terminal.until("What should change? ");
+    terminal.type_in("Add a note\n");
+    let shown = terminal.until("[n] cancel: ");
+    assert!(shown.contains("ADVERSARIAL") && shown.contains("Write answer and note."), "{shown}");
+    terminal.type_in("n\n");
+    assert!(terminal.finish().contains("is not approved"));
+    assert!(
+        project.fid_text(0).contains("On seeing a plan: Add a note")
+            && project.read("answer") == "41\n"
+    );
 }

@@ -10,15 +10,16 @@ mod review;
 mod scaffold;
 mod waves;
 
-use savant_common::protocol::{FidId, FidStatus};
+use savant_common::protocol::{FidId, FidStatus, Ruling};
 use savant_common::text::headline;
-use savant_common::{Answer, Event, Finding, Mode, Outcome, Question, TreeId, Verdict};
+use savant_common::{Event, Finding, Mode, Outcome, TreeId, Verdict};
 use savant_echo::{Fid, Plan, Standing};
 
 use crate::turn::Turn;
 use crate::{Filed, Halt, RecordError, check_plans, unclosed};
 pub use briefs::exhibit;
 use building::Job;
+use planning::Start;
 
 const MAX_TITLE_BYTES: usize = 60;
 
@@ -83,8 +84,7 @@ impl Turn<'_> {
     async fn pursue(&mut self, commission: Commission, context: &str) -> Result<Outcome, Halt> {
         let filed = self.open_fid(commission.fid.as_deref())?;
         let (id, _claim) = (filed.fid.id, self.team.records.claim(std::slice::from_ref(&filed))?);
-        let is_goal =
-            self.revise(id, |_, standing| standing.is_goal |= commission.is_goal)?.standing.is_goal;
+        let filed = self.revise(id, |_, standing| standing.is_goal |= commission.is_goal)?;
         self.standards.is_scaffold = filed.fid.is_scaffold;
         if self
             .team
@@ -93,7 +93,7 @@ impl Turn<'_> {
             .iter()
             .any(|filed| filed.standing.status < FidStatus::Converged)
         {
-            self.converge(filed, is_goal, context).await?;
+            self.converge(filed, Start::Knowing(context)).await?;
         }
         if commission.plan_only {
             self.show_plans(&self.team.records.family(id)?);
@@ -170,24 +170,35 @@ impl Turn<'_> {
                 return Ok(family);
             }
             self.show_plans(&family);
-            let subject = format!("{id}: {}", family[0].fid.plan.title);
-            let question = Question {
-                subject,
-                grants: vec!["carry out this plan, and run its acceptance checks".into()],
-                rules: Vec::new(),
+            self.recorder.save()?;
+            let ruling = match self.policy.assume_yes {
+                true => Ruling::Approve,
+                false => self
+                    .cancel
+                    .run_until_cancelled(self.recorder.rule_on_plan(id))
+                    .await
+                    .ok_or(Halt::Interrupted)?,
             };
-            match if self.policy.assume_yes { Answer::Once } else { self.put(&question).await? } {
-                Answer::Absent | Answer::No => {
+            match ruling {
+                Ruling::Cancel => {
                     return Err(Halt::Stopped(format!(
                         "No code was written, because the plan of {id} is not approved."
                     )));
                 }
+                Ruling::Revise(wish) => {
+                    let wish = self.recorder.redact(&wish);
+                    let filed = self.revise(id, |fid, standing| {
+                        fid.request += &format!("\n\nOn seeing a plan: {wish}");
+                        standing.status = FidStatus::Analyzed;
+                    })?;
+                    self.converge(filed, Start::Revising(&wish)).await?;
+                }
                 // This approves what was shown. If a file was edited meanwhile, the question comes again.
-                _ => unclosed(&family).filter(|filed| !is_approved(filed)).try_for_each(
-                    |Filed { fid: shown, .. }| {
+                Ruling::Approve => unclosed(&family)
+                    .filter(|filed| !is_approved(filed))
+                    .try_for_each(|Filed { fid: shown, .. }| {
                         self.revise(shown.id, |_, standing| standing.approve(shown)).map(drop)
-                    },
-                )?,
+                    })?,
             }
         }
     }

@@ -16,6 +16,14 @@ const MAX_ERRANDS: usize = 4;
 const MAX_INTERVIEWS: u32 = 2;
 const MAX_PACKAGES: usize = 30;
 
+#[derive(Clone, Copy)]
+pub(super) enum Start<'t> {
+    /// With what the Orchestrator adds to the request.
+    Knowing(&'t str),
+    /// With the change that the operator wants in a plan that had converged.
+    Revising(&'t str),
+}
+
 /// A plan in the making.
 struct Drafting<'a> {
     fid: Fid,
@@ -37,8 +45,7 @@ impl<'a> Turn<'a> {
     pub(super) async fn converge(
         &mut self,
         Filed { mut fid, standing, .. }: Filed,
-        is_goal: bool,
-        context: &str,
+        start: Start<'_>,
     ) -> Result<(), Halt> {
         let (id, proposal) = (fid.id, self.written_plan(&fid)?);
         // What the operator has written by hand must outlast the Thinker's drafts.
@@ -55,7 +62,12 @@ impl<'a> Turn<'a> {
         }
         let filed = self.team.records.family(id)?.into_iter().map(|filed| filed.fid.plan).collect();
         // A plan that the operator wrote, or that an earlier turn left, goes straight to review.
+        let (context, wish) = match start {
+            Start::Knowing(context) => (context, None),
+            Start::Revising(wish) => ("", Some(format!("The operator wants this changed: {wish}"))),
+        };
         let first = match &proposal {
+            _ if wish.is_some() => Phase::SelfCorrect,
             Some(_) => Phase::Audit,
             None if fid.is_scaffold => Phase::Green,
             None => Phase::Red,
@@ -68,14 +80,14 @@ impl<'a> Turn<'a> {
         let mut work = Drafting {
             guidance: if fid.is_scaffold {
                 briefs::SCAFFOLD
-            } else if is_goal {
+            } else if standing.is_goal {
                 briefs::GOAL
             } else {
                 ""
             },
             proposal: proposal.unwrap_or_default(),
             thinker: None,
-            faults: String::new(),
+            faults: wish.unwrap_or_default(),
             interviews: 0,
             packages: Vec::new(),
             filed,
@@ -226,12 +238,7 @@ impl<'a> Turn<'a> {
         let mut answers = String::new();
         work.interviews += 1;
         for inquiry in questions {
-            self.recorder.save()?;
-            let answer = self
-                .cancel
-                .run_until_cancelled(self.recorder.interview(inquiry))
-                .await
-                .ok_or(Halt::Interrupted)?;
+            let answer = self.inquire(inquiry).await?;
             answers.extend(
                 answer.map(|answer| format!("\n\nAsked: {}\nAnswer: {answer}", inquiry.question)),
             );
