@@ -189,6 +189,10 @@ pub enum Command {
         #[arg(long)]
         json: bool,
     },
+    /// Print a script that completes these commands in your shell
+    Completions { shell: clap_complete::Shell },
+    /// Write the manual pages into a folder, such as ~/.local/share/man/man1
+    Man { folder: PathBuf },
     /// Change your settings
     #[command(subcommand)]
     Config(Config),

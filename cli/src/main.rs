@@ -14,7 +14,7 @@ mod run;
 
 use std::process::ExitCode;
 
-use clap::{Parser, ValueEnum};
+use clap::{CommandFactory, Parser, ValueEnum};
 use savant_common::SessionId;
 use savant_sdk::{Resume, Rewind, SavantClient, Task};
 
@@ -106,6 +106,14 @@ async fn dispatch(command: Command) -> Result<ExitCode, Failure> {
                 .then_some(())
                 .ok_or("no such key is saved")?;
         }
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Args::command(), "savant", &mut script);
+            render::write_out(&script);
+        }
+        Command::Man { folder } => std::fs::create_dir_all(&folder)
+            .and_then(|()| clap_mangen::generate_to(Args::command(), &folder))
+            .map_err(|error| format!("{}: {error}", folder.display()))?,
         Command::Config(Config::Path) => {
             render::print(&format!("{}\n", client()?.settings_file().display()))
         }

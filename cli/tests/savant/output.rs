@@ -107,3 +107,13 @@ fn no_text_can_drive_the_terminal() {
         assert!(!stdout(&output).contains(sequence), "{sequence:?}");
     }
 }
+
+#[test]
+fn bash_completes_the_commands_and_each_has_a_manual_page() {
+    let project = Project::new(&[]);
+    project.write("script", project.does(&["completions", "bash"]).unwrap());
+    let line = ". ./script; COMP_WORDS=(savant fid ap); COMP_CWORD=2; _savant savant ap fid; echo $COMPREPLY";
+    assert_eq!(stdout(&project.program("bash").args(["-c", line]).output().unwrap()), "approve\n");
+    project.does(&["man", "man1"]).unwrap();
+    assert!(project.read("man1/savant-fid-approve.1").contains("Approve a plan as it now reads"));
+}
