@@ -5,7 +5,7 @@
 use std::sync::Arc;
 
 use savant_common::protocol::Phase;
-use savant_common::text::front_matter;
+use savant_common::text::{front_matter, one_line};
 use savant_echo::Rights;
 use serde::Deserialize;
 
@@ -61,7 +61,7 @@ impl Role {
         let lowered = |word: &str| word.trim().to_lowercase();
         Ok(Self {
             name: lowered(name),
-            description: description.split_whitespace().collect::<Vec<_>>().join(" "),
+            description: one_line(&description),
             phases: phases.unwrap_or(vec![Phase::Idle]),
             tools: match tools {
                 Some(tools) => tools.iter().map(|tool| lowered(tool)).collect(),

@@ -2,6 +2,7 @@
 
 use std::fmt::Write;
 
+use savant_common::text::fence;
 use savant_common::{Block, Event};
 
 use crate::args::ExportFormat;
@@ -122,8 +123,7 @@ fn markdown(entry: Entry) -> String {
             if body.is_empty() {
                 return format!("{}\n\n", inert(&title));
             }
-            let longest = body.split(|c| c != '`').map(str::len).max().unwrap_or(0);
-            let fence = "`".repeat(longest.max(2) + 1);
+            let fence = fence(&body, 3);
             format!(
                 "{}\n\n{fence}{}\n{body}\n{fence}\n\n",
                 inert(&title).replace('\n', " "),

@@ -71,6 +71,16 @@ pub fn harmless(text: &str) -> String {
     text.chars().filter(|c| *c != '\r').map(|c| if is_unsafe(c) { '\u{fffd}' } else { c }).collect()
 }
 
+/// `text` with one space in place of each run of white space.
+pub fn one_line(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+/// At least `least` backticks, and more than any run of them in `code`.
+pub fn fence(code: &str, least: usize) -> String {
+    "`".repeat(code.split(|c| c != '`').map(|run| run.len() + 1).fold(least, usize::max))
+}
+
 /// "1 file", "2 files".
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })

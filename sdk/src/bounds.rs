@@ -37,11 +37,7 @@ impl SavantClient {
         let (unsandboxed, container) = (task.unsandboxed, task.container.clone());
         Box::new(move |root| {
             let mut there = Self { root: root.into(), folder: root.into(), ..client.clone() };
-            // An editable install would otherwise import the project's own files.
-            let own = [root.join("src"), root.into()].map(|path| path.display().to_string());
-            let paths: Vec<_> =
-                own.into_iter().chain(there.environment.remove("PYTHONPATH")).collect();
-            there.environment.insert("PYTHONPATH".into(), paths.join(":"));
+            there.environment.extend([savant_audit::imports_from(root, &client.environment)]);
             let task = Task {
                 mode: Some(Mode::Strict),
                 unsandboxed,

@@ -2,10 +2,10 @@
 
 use std::path::PathBuf;
 
-use savant_agent_runtime::{Assignment, exhibit};
-use savant_audit::{Rule, lower};
+use savant_agent_runtime::{Assignment, exhibit, objection};
+use savant_audit::lower;
 use savant_common::protocol::NOVA;
-use savant_common::text::{count, decode};
+use savant_common::text::{count, decode, fence};
 use savant_common::{ChangeKind, Mode, Outcome, TreeId};
 use savant_echo::reports::Point;
 use savant_workspace::read_regular;
@@ -45,8 +45,7 @@ impl SavantClient {
     pub fn send_for_review(&self, audited: &Outcome, intent: &str) -> Result<PathBuf, Error> {
         let tree = audited.tree.as_ref().ok_or(Error::NothingTo("review"))?;
         let shown = exhibit(audited, &audited.changes, usize::MAX);
-        let fence =
-            "`".repeat(shown.split(|c| c != '`').map(str::len).max().unwrap_or(0).max(2) + 1);
+        let fence = fence(&shown, 3);
         let text = format!(
             "# A change to review\n\n{}\n\nAnswer in `{NOVA}/inbox/{tree:.12}.json`, with an empty list if \
              nothing must be mended:\n\n```json\n{{\"version\": 1, \"tree\": \"{tree}\", \"findings\": \
@@ -89,17 +88,15 @@ impl SavantClient {
                 .iter()
                 .any(|change| change.path == file && change.kind == ChangeKind::Deleted)
         };
-        let finding = |Point { place, says }: &Point| {
+        let finding = |point @ Point { place, .. }: &Point| {
             let exists = |(file, _, last): &(&str, u32, u32)| {
                 is_deleted(file)
                     || snapshots.read(&tree, file).is_some_and(|bytes| {
                         decode(&bytes).lines().count().max(1) >= *last as usize
                     })
             };
-            let (file, line, _) = Point::locate(place)
-                .filter(exists)
-                .ok_or_else(|| unusable(format!("there is no `{place}`")))?;
-            Ok(Rule::Objection.at(file, line, says, says))
+            let found = Point::locate(place).filter(exists).map(|_| objection(point));
+            found.ok_or_else(|| unusable(format!("there is no `{place}`")))
         };
         let findings: Vec<_> = answer.findings.iter().map(finding).collect::<Result<_, Error>>()?;
         lower(&mut audited, findings, &self.effective_settings()?.standards.accepted);

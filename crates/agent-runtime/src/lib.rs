@@ -35,7 +35,7 @@ use savant_common::{Answer, Event, Question};
 
 pub use checking::Standards;
 pub use conversation::{Conversation, live_events};
-pub use protocol::{Aim, Assignment, Commission, exhibit};
+pub use protocol::{Aim, Assignment, Commission, exhibit, objection};
 pub use records::{Filed, RecordError, Records, check_plans, unclosed};
 pub use team::{Relocate, Site};
 pub use turn::{Setup, run};

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use savant_common::protocol::{ARCHIVE, CHANGELOG, FIDS, FidId, FidStatus};
 use savant_common::settings::PROJECT_FILE;
-use savant_common::text::{decode, harmless};
+use savant_common::text::{decode, harmless, one_line};
 use savant_common::{Outcome, TreeId};
 use savant_echo::{Fid, Plan, Standing};
 use savant_workspace::{FileError, Workspace, content_hash, read_regular};
@@ -291,11 +291,7 @@ impl Records {
         let old = old.as_deref().map_or(format!("# {title}\n\n").into(), decode);
         let end = if old.contains("\r\n") { "\r\n" } else { "\n" };
         let lines = items.iter().map(|item| {
-            format!(
-                "- {}, {id}: {}{end}",
-                today(),
-                harmless(item.as_ref()).split_whitespace().collect::<Vec<_>>().join(" ")
-            )
+            format!("- {}, {id}: {}{end}", today(), one_line(&harmless(item.as_ref())))
         });
         let gap = if old.ends_with('\n') || old.is_empty() { "" } else { end };
         Ok(shelf.save(name, Some(format!("{old}{gap}{}", lines.collect::<String>()).as_bytes()))?)

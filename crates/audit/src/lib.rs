@@ -26,6 +26,6 @@ pub use experiments::registry::{Listing, ask_registry};
 pub use reading::credentials::brought_by as credentials_brought_by;
 pub use reading::dependencies::Package;
 pub use rule::{Rule, Weighed};
-pub use run::{Bench, Trial};
+pub use run::{Bench, Trial, imports_from};
 pub use subject::Subject;
 pub use verdict::{Observed, judge};

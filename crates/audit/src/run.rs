@@ -79,12 +79,7 @@ impl Bench<'_> {
             .variables
             .extend(invocation.iter().flat_map(|invocation| invocation.variables.clone()));
         if folder != self.root {
-            // An editable install would otherwise import the project's own files.
-            let own =
-                [folder.join("src"), folder.to_owned()].map(|path| path.display().to_string());
-            let paths: Vec<_> =
-                own.into_iter().chain(self.environment.get("PYTHONPATH").cloned()).collect();
-            access.variables.insert("PYTHONPATH".into(), paths.join(":"));
+            access.variables.extend([imports_from(folder, self.environment)]);
         }
         // A file's stamp can lag behind the clock by one tick.
         let (started, since) = (Instant::now(), SystemTime::now() - Duration::from_millis(10));
@@ -140,6 +135,14 @@ impl Bench<'_> {
         };
         Some(Trial { evidence, lack, report, complaints })
     }
+}
+
+/// The variable without which, in a `copy` of the project, an editable install would import the
+/// project's own files.
+pub fn imports_from(copy: &Path, environment: &Environment) -> (String, String) {
+    let own = [copy.join("src"), copy.to_owned()].map(|path| path.display().to_string());
+    let paths: Vec<_> = own.into_iter().chain(environment.get("PYTHONPATH").cloned()).collect();
+    ("PYTHONPATH".into(), paths.join(":"))
 }
 
 fn status(kind: CheckKind, ending: Ending, report: Option<&Report>, output: &str) -> CheckStatus {

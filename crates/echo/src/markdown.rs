@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt::Write;
 
 use savant_common::protocol::{FidId, FidStatus};
-use savant_common::text::{front_matter, harmless};
+use savant_common::text::{fence, front_matter, harmless, one_line};
 use serde::{Deserialize, Serialize};
 
 use crate::{Fid, Plan, Severity};
@@ -142,9 +142,9 @@ fn body(fid: &Fid, keeps_empty: bool) -> String {
         let escape = |line| if is_like_heading(line) { "\\" } else { "" };
         text.trim().lines().map(|line| format!("{}{line}\n", escape(line))).collect()
     };
-    let one_line = |text: &String| harmless(text).split_whitespace().collect::<Vec<_>>().join(" ");
-    let list =
-        |items: &[String]| items.iter().map(|item| format!("- {}\n", one_line(item))).collect();
+    let list = |items: &[String]| {
+        items.iter().map(|item| format!("- {}\n", one_line(&harmless(item)))).collect()
+    };
     let code =
         |items: &[String]| items.iter().map(|item| format!("- {}\n", quoted(item))).collect();
     let Plan { title, summary, description, steps, files, acceptance, packages, .. } = &fid.plan;
@@ -180,7 +180,7 @@ fn after<'a>(mark: &str, line: &'a str) -> Option<&'a str> {
 }
 
 fn heading(line: &str) -> Option<&'static str> {
-    let name = after("##", line)?.split_whitespace().collect::<Vec<_>>().join(" ");
+    let name = one_line(after("##", line)?);
     SECTIONS.into_iter().find(|known| known.eq_ignore_ascii_case(&name))
 }
 
@@ -221,8 +221,7 @@ pub(crate) fn unticked(mut item: &str) -> &str {
 }
 
 fn quoted(code: &str) -> String {
-    let longest = code.split(|c| c != '`').map(str::len).max().unwrap_or(0);
-    let (fence, gap) = ("`".repeat(longest + 1), if longest > 0 { " " } else { "" });
+    let (fence, gap) = (fence(code, 1), if code.contains('`') { " " } else { "" });
     format!("{fence}{gap}{code}{gap}{fence}")
 }
 

@@ -2,7 +2,7 @@
 
 use std::path::{Component, Path};
 
-use savant_common::text::harmless;
+use savant_common::text::{harmless, one_line};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -53,7 +53,6 @@ impl Plan {
             .flatten()
             .chain([&mut self.title, &mut self.summary, &mut self.description]);
         texts.for_each(|text| *text = harmless(text));
-        let one_line = |text: &str| text.split_whitespace().collect::<Vec<_>>().join(" ");
         let prose =
             |text: &str| text.trim().lines().map(str::trim_end).collect::<Vec<_>>().join("\n");
         self.title = one_line(&self.title);

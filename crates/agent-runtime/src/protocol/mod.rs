@@ -20,6 +20,7 @@ use crate::{Filed, Halt, RecordError, check_plans, unclosed};
 pub use briefs::exhibit;
 use building::Job;
 use planning::Start;
+pub use review::objection;
 
 const MAX_TITLE_BYTES: usize = 60;
 

@@ -78,7 +78,8 @@ impl Panel<'_> {
     }
 }
 
-pub(super) fn objection(Point { place, says }: &Point) -> Finding {
+/// A reviewer's point, as a finding.
+pub fn objection(Point { place, says }: &Point) -> Finding {
     let (file, line, _) = Point::locate(place).unwrap_or((".", 1, 1));
     Rule::Objection.at(file, line, says, says)
 }
