@@ -173,3 +173,15 @@ fn a_fid_with_nothing_to_show_stays_open_and_the_operators_notes_are_kept() {
             && project.fid_text(0).ends_with("## Ask Sam\n\nFirst.\n")
     );
 }
+
+#[test]
+fn a_plan_written_by_hand_gets_its_impact_from_the_graph() {
+    let project = Project::new(&[
+        ("price.py", "def total():\n    return 1\n"),
+        ("cart.py", "from price import total\ndef pay():\n    return total()\n"),
+    ]);
+    by_hand(&project);
+    project.edit_fid(0, "- answer", "- price.py");
+    project.acts(&["plan", "--fid=1"], []).ends("unchanged", 0);
+    assert!(project.fid_text(0).contains("`price.py`. Files that reach it: cart.py."));
+}

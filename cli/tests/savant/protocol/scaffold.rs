@@ -118,3 +118,40 @@ fn checks_run_in_a_container() {
             .contains("pull localhost/none")
     );
 }
+
+#[test]
+fn a_manifest_and_the_researcher_ask_the_registry_too() {
+    let registry = Server::answering(|_, _| Response::json(404, json!({"error": "not found"})));
+    let with_registry = |project: &Project, args: &[&str], server: Server| {
+        let mut command = project.savant(args);
+        command
+            .args(["--yes", "--json"])
+            .envs(model_variables(&server))
+            .env("npm_config_registry", registry.url());
+        Run::of(command.output().unwrap(), &server)
+    };
+    let project = Project::new(&[("../wish", "a doubler")]);
+    let files =
+        [("main.py", WHOLE), ("package.json", "{\"dependencies\": {\"left-padd\": \"1\"}}\n")];
+    let lines = [
+        design(&[]),
+        ("forge", "only the tests", forges(&[("test_main.py", TESTS)])),
+        ("forge", "", forges(&files)),
+    ];
+    let run = with_registry(
+        &project,
+        &["scaffold", "--description-file=../wish", "--max-iterations=1"],
+        cast(lines),
+    );
+    assert_eq!(run.ends("failed", 3).told("thinker", "a doubler").rules(), ["unknown-dependency"]);
+
+    let lines = [
+        (
+            "orchestrator",
+            "",
+            chat::call("delegate", json!({"role": "researcher", "task": "Look."})),
+        ),
+        ("researcher", "", chat::call("package_lookup", json!({"package": "npm:left-padd"}))),
+    ];
+    with_registry(&project, &["run", "go"], cast(lines)).told("researcher", "has no such package");
+}

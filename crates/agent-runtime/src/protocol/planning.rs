@@ -60,6 +60,10 @@ impl<'a> Turn<'a> {
                 })?
                 .fid;
         }
+        if let Some(written) = &proposal {
+            let impact = self.impact_of(written);
+            fid = self.revise(id, |fid, _| fid.impact = impact)?.fid;
+        }
         let filed = self.team.records.family(id)?.into_iter().map(|filed| filed.fid.plan).collect();
         // A plan that the operator wrote, or that an earlier turn left, goes straight to review.
         let (context, wish) = match start {
@@ -311,6 +315,11 @@ impl<'a> Turn<'a> {
         Ok(unknown)
     }
 
+    fn impact_of(&self, proposal: &Proposal) -> String {
+        let files: Vec<_> = proposal.plans().flat_map(|plan| plan.files.clone()).collect();
+        self.tools.context().impact(&files)
+    }
+
     /// Writes the draft to its FID, and each part to one of its own.
     fn file_draft(
         &mut self,
@@ -342,10 +351,7 @@ impl<'a> Turn<'a> {
                 })?;
             }
         }
-        let impact = self
-            .tools
-            .context()
-            .impact(&proposal.plans().flat_map(|plan| plan.files.clone()).collect::<Vec<_>>());
+        let impact = self.impact_of(proposal);
         let plan = proposal.plan.clone().unwrap_or_default();
         *goal = self
             .revise(goal.id, |fid, _| (fid.plan, fid.impact, fid.parts) = (plan, impact, ids))?
