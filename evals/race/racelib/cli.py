@@ -6,7 +6,8 @@ import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 
@@ -24,9 +25,7 @@ def main() -> int:
         return _install(contestants, options.install)
     isolation.enter()
     versions, results = _load(options.json) if options.append else ({}, [])
-    # Codex will not set up its helper programs in a home under /tmp.
-    with tempfile.TemporaryDirectory(prefix="race-", dir="/var/tmp") as scratch:
-        lanes = list(_lanes(contestants, options, options.keep or Path(scratch)))
+    with open_lanes(contestants, options) as lanes:
         for lane in lanes:
             name, version = lane.contestant.name, lane.version()
             if versions.setdefault(name, version) != version:
@@ -36,20 +35,25 @@ def main() -> int:
             if options.json:
                 _save(options.json, versions, results)
     print(report.table(report.summarize(versions, results)))
+    return conclude(results, lanes, options)
+
+
+def conclude(results: Sequence[report.Run], lanes: list[Lane], options: argparse.Namespace) -> int:
+    """Prints the failures, and returns the exit status."""
     failures = [run for run in results if run.failure]
     for run in failures:
         print(f"FAILED {run.contestant} {run.scenario}: {run.failure}")
-    missing = options.only and len(lanes) < len(contestants)
+    missing = options.only and len(lanes) < len(options.only)
     return 1 if failures or missing or not lanes else 0
 
 
-def _parse(names: list[str]) -> argparse.Namespace:
-    def path(text: str) -> Path:
-        return Path(text).resolve()
+def path(text: str) -> Path:
+    return Path(text).resolve()
 
-    parser = argparse.ArgumentParser(prog="race", description="Race coding agents; see README.md.")
+
+def add_lane_options(parser: argparse.ArgumentParser, names: list[str], timeout: float) -> None:
+    """The options that every comparison of the contestants takes."""
     add = parser.add_argument
-    add("--install", type=path, metavar="DIR", help="install the pinned peers from npm and exit")
     add(
         "--peers",
         type=path,
@@ -57,19 +61,30 @@ def _parse(names: list[str]) -> argparse.Namespace:
         default=os.environ.get("RACE_PEERS"),
         help="where the peers are installed (default: $RACE_PEERS)",
     )
-    add("--only", nargs="+", choices=names, help="contestants to run or install")
+    add("--only", nargs="+", choices=names, help="leave out the other contestants")
+    add("--timeout", type=float, default=timeout, help="seconds to wait (default: %(default)s)")
+    add("--json", type=path, metavar="FILE", help="also write the summary and every run")
+    add("--keep", type=_new_path, metavar="DIR", help="work in a new DIR, and keep the logs")
+
+
+def _new_path(text: str) -> Path:
+    if path(text).exists():
+        raise argparse.ArgumentTypeError("needs a folder that does not exist yet")
+    return path(text)
+
+
+def _parse(names: list[str]) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="race", description="Race coding agents; see README.md.")
+    add_lane_options(parser, names, timeout=600)
+    add = parser.add_argument
+    add("--install", type=path, metavar="DIR", help="install the pinned peers from npm and exit")
     add("--scenarios", nargs="+", choices=list(SCENARIOS), default=list(SCENARIOS))
     add("--runs", type=int, default=5, help="runs of each scenario but long (default: 5)")
     add("--long-runs", type=int, default=1, help="runs of the long scenario (default: 1)")
-    add("--timeout", type=float, default=600, help="seconds allowed for one run (default: 600)")
-    add("--json", type=path, metavar="FILE", help="also write the summary and every run")
     add("--append", action="store_true", help="pool with the runs already in the --json file")
-    add("--keep", type=path, metavar="DIR", help="work in a new DIR, and keep logs and requests")
     options = parser.parse_args()
     if options.append and not options.json:
         parser.error("--append needs --json")
-    if options.keep and options.keep.exists():
-        parser.error("--keep needs a folder that does not exist yet")
     return options
 
 
@@ -96,18 +111,29 @@ def _load(file: Path) -> tuple[dict[str, str], list[Result]]:
     return document["summary"]["version"], [Result(**run) for run in document["runs"]]
 
 
-def _lanes(
-    contestants: list[Contestant], options: argparse.Namespace, root: Path
-) -> Iterator[Lane]:
-    for contestant in contestants:
-        if binary := contestant.locate(options.peers):
-            yield Lane(contestant, binary, root / contestant.name, options.timeout)
-        else:
-            print(f"skipped {contestant.name}: not installed", file=sys.stderr)
+@contextmanager
+def open_lanes(contestants: list[Contestant], options: argparse.Namespace) -> Iterator[list[Lane]]:
+    # Codex will not set up its helper programs in a home under /tmp.
+    with tempfile.TemporaryDirectory(prefix="race-", dir="/var/tmp") as scratch:
+        root = options.keep or Path(scratch)
+        lanes = []
+        for contestant in contestants:
+            if binary := contestant.locate(options.peers):
+                lanes.append(Lane(contestant, binary, root / contestant.name, options.timeout))
+            else:
+                print(f"skipped {contestant.name}: not installed", file=sys.stderr)
+        yield lanes
+
+
+def take_turns(lanes: list[Lane], runs: int) -> Iterator[tuple[int, Lane]]:
+    """Interleaves the lanes, rotating which goes first."""
+    for turn in range(runs):
+        for index in range(len(lanes)):
+            yield turn + 1, lanes[(turn + index) % len(lanes)]
 
 
 def _race(lanes: list[Lane], options: argparse.Namespace) -> Iterator[Result]:
-    """Warms every lane up, then interleaves the lanes, rotating which goes first."""
+    """Warms every lane up, then lets them take turns."""
     ready = []
     for lane in lanes:
         warm_up = lane.run(SCENARIOS["task"])
@@ -116,9 +142,8 @@ def _race(lanes: list[Lane], options: argparse.Namespace) -> Iterator[Result]:
         else:
             ready.append(lane)
     for name in options.scenarios:
-        for turn in range(options.long_runs if name == "long" else options.runs):
-            for index in range(len(ready)):
-                result = ready[(turn + index) % len(ready)].run(SCENARIOS[name])
-                outcome = result.failure or f"{result.wall_ms:.0f} ms"
-                print(f"{name} {turn + 1} {result.contestant}: {outcome}", file=sys.stderr)
-                yield result
+        for turn, lane in take_turns(ready, options.long_runs if name == "long" else options.runs):
+            result = lane.run(SCENARIOS[name])
+            outcome = result.failure or f"{result.wall_ms:.0f} ms"
+            print(f"{name} {turn} {result.contestant}: {outcome}", file=sys.stderr)
+            yield result

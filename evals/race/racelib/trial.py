@@ -68,7 +68,7 @@ class Lane:
     timeout: float
 
     def version(self) -> str:
-        env = self._settle(self._values(0, "home"))
+        env = self.settle(self.values(0, "home"))
         command = [str(self.binary), "--version"]
         done = subprocess.run(
             command,
@@ -100,7 +100,7 @@ class Lane:
         result = Result(self.contestant.name, scenario.name)
         model = ScriptedModel(steps, self.contestant.tools, on_request)
         with serve(model) as port:
-            values = self._values(port, "empty-home" if scenario.empty_home else "home")
+            values = self.values(port, "empty-home" if scenario.empty_home else "home")
             started = self._execute(values, result, sample if scenario.watch_memory else None)
         problems = [problem for problem in (result.failure, model.audit()) if problem]
         result.failure = "; ".join(problems) or None
@@ -112,11 +112,15 @@ class Lane:
             log.writelines(exchange.body + b"\n" for exchange in model.loop[:60])
         return result
 
-    def _values(self, port: int, home: str) -> dict[str, str]:
-        url = f"http://127.0.0.1:{port}"
-        return {"url": url, "home": str(self.root / home), "prompt": workload.PROMPT}
+    def values(self, port: int, home: str) -> dict[str, str]:
+        return {
+            "url": f"http://127.0.0.1:{port}",
+            "home": str(self.root / home),
+            "repo": str(self.root / "repo"),
+            "prompt": workload.PROMPT,
+        }
 
-    def _settle(self, values: dict[str, str]) -> dict[str, str]:
+    def settle(self, values: dict[str, str]) -> dict[str, str]:
         """Writes the contestant's configuration, and returns its whole environment."""
         home, temporary = Path(values["home"]), self.root / "tmp"
         for folder in (home, temporary):
@@ -138,7 +142,7 @@ class Lane:
         self, values: dict[str, str], result: Result, sample: Callable[[], None] | None
     ) -> float:
         """Runs the contestant to its end, and returns the moment that it started."""
-        env = self._settle(values)
+        env = self.settle(values)
         command = [str(self.binary), *fill(self.contestant.args, values)]
         with open(self.root / f"{result.scenario}.log", "wb") as log:
             cpu_before = isolation.reaped_cpu_seconds()

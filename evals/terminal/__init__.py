@@ -1,0 +1,1 @@
+"""Measures and pictures terminal interfaces. See README.md."""
