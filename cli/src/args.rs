@@ -3,14 +3,21 @@
 use std::path::PathBuf;
 
 use clap::{Parser, Subcommand, ValueEnum};
-use savant_common::{ModelId, Rule};
+use savant_common::settings::EditFormat;
+use savant_common::{ModelId, Permissions, Rule, SessionId};
+use savant_sdk::{Budget, Resume, Task};
 
-/// A coding assistant whose "done" is proved.
+/// A coding assistant whose "done" is proved. With no command, it opens a session in this terminal.
 #[derive(Parser)]
-#[command(name = "savant", version)]
+#[command(name = "savant", version, args_conflicts_with_subcommands = true)]
 pub struct Args {
     #[command(subcommand)]
-    pub command: Command,
+    pub command: Option<Command>,
+    /// Lines of text alone, for screen readers; the default in a pipe
+    #[arg(long)]
+    pub plain: bool,
+    #[command(flatten)]
+    pub options: Options,
 }
 
 #[derive(Subcommand)]
@@ -27,6 +34,29 @@ pub enum Command {
     /// Make a new project in this folder: architecture, then tests, then code
     #[command(after_help = EXIT_STATUSES)]
     Scaffold(Box<Run>),
+    #[command(flatten)]
+    Shared(Shared),
+    /// Show a conversation again, with no model
+    Replay {
+        /// By default the latest conversation
+        id: Option<String>,
+    },
+    /// Print a script that completes these commands in your shell
+    Completions { shell: clap_complete::Shell },
+    /// Write the manual pages into a folder, such as ~/.local/share/man/man1
+    Man { folder: PathBuf },
+}
+
+/// The commands that a session has too, after a slash.
+#[derive(Subcommand)]
+pub enum Shared {
+    /// Run the whole audit on a conversation's change, with no model
+    #[command(after_help = AUDIT_STATUSES)]
+    Verify {
+        /// By default the latest conversation
+        #[arg(long, value_name = "ID")]
+        session: Option<String>,
+    },
     /// Audit a change by anyone, and put it before the Verifier and the Adversary
     #[command(after_help = EXIT_STATUSES)]
     Review(Box<crate::review::Review>),
@@ -83,7 +113,8 @@ pub enum Command {
     },
     /// Go back to the end of a turn, or with 0 to the start
     Rewind {
-        turn: u32,
+        /// By default you choose from a list
+        turn: Option<u32>,
         /// By default the latest conversation
         #[arg(long, value_name = "ID")]
         session: Option<String>,
@@ -104,18 +135,8 @@ pub enum Command {
         #[arg(long)]
         turn: Option<u32>,
     },
-    /// Commit Savant's changes alone, through your git and hooks
-    Commit {
-        /// By default the first line of the prompt
-        #[arg(short, long)]
-        message: Option<String>,
-        /// By default the last conversation to change anything
-        #[arg(long, value_name = "ID")]
-        session: Option<String>,
-        /// Accepted for scripts; a commit asks nothing
-        #[arg(short, long, hide = true)]
-        yes: bool,
-    },
+    /// Audit Savant's changes and commit them alone, through your git and hooks
+    Commit(crate::conversation::Commit),
     /// Bring the code index up to date; queries do this by themselves
     Index {
         /// Print one JSON object
@@ -130,14 +151,9 @@ pub enum Command {
         #[arg(long, global = true)]
         json: bool,
     },
-    /// Show a conversation again, with no model
-    Replay {
-        /// By default the latest conversation
-        id: Option<String>,
-    },
     /// Write a conversation to standard output or a file
     Export {
-        /// By default the latest conversation
+        /// By default the latest conversation; a name with a dot is taken for the file
         id: Option<String>,
         /// By default as the file's name ends, or Markdown
         #[arg(long, value_enum)]
@@ -189,10 +205,6 @@ pub enum Command {
         #[arg(long)]
         json: bool,
     },
-    /// Print a script that completes these commands in your shell
-    Completions { shell: clap_complete::Shell },
-    /// Write the manual pages into a folder, such as ~/.local/share/man/man1
-    Man { folder: PathBuf },
     /// Change your settings
     #[command(subcommand)]
     Config(Config),
@@ -214,9 +226,35 @@ pub struct Run {
     /// Attach a picture
     #[arg(long, value_name = "FILE")]
     pub image: Vec<PathBuf>,
+    /// Take this FID through the loop, from where it stands
+    #[arg(long, value_name = "ID")]
+    pub fid: Option<String>,
+    /// Print one event a line, ending with the result
+    #[arg(long)]
+    pub json: bool,
+    /// Send each line of standard input to the model mid-turn, as at a terminal
+    #[arg(long)]
+    pub steer: bool,
+    #[command(flatten)]
+    pub options: Options,
+
+    /// Stop once this share of the tests pass; below 100 nothing is verified
+    #[arg(long, value_name = "PERCENT", value_parser = percent, default_value = "100", help_heading = SCAFFOLDS)]
+    pub pass_threshold: f64,
+    /// Rounds of writing code and measuring it
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..), default_value = "10", help_heading = SCAFFOLDS)]
+    pub max_iterations: u32,
+}
+
+/// What a session and a single run both take.
+#[derive(clap::Args)]
+pub struct Options {
     /// The model; by default SAVANT_MODEL, your settings, or one that is found
     #[arg(short, long, value_name = "PROVIDER/NAME")]
     pub model: Option<ModelId>,
+    /// How hard the model reasons, in its provider's words, such as low or high
+    #[arg(long, value_name = "LEVEL")]
+    pub effort: Option<String>,
     #[command(flatten)]
     pub profile: Profile,
     /// By default the project's or hybrid, but analyze in your home folder
@@ -228,9 +266,6 @@ pub struct Run {
     /// A test that must pass, even if it failed before
     #[arg(long, value_name = "TEST")]
     pub must_pass: Vec<String>,
-    /// Take this FID through the loop, from where it stands
-    #[arg(long, value_name = "ID")]
-    pub fid: Option<String>,
     /// Run the checks in a Docker or Podman container of this image
     #[arg(long, value_name = "IMAGE")]
     pub container: Option<String>,
@@ -240,12 +275,6 @@ pub struct Run {
     /// Go on with this project's latest conversation
     #[arg(short = 'c', long = "continue")]
     pub latest: bool,
-    /// Print one event a line, ending with the result
-    #[arg(long)]
-    pub json: bool,
-    /// Send each line of standard input to the model mid-turn, as at a terminal
-    #[arg(long)]
-    pub steer: bool,
 
     /// Never ask: approve plans and what stays inside the sandbox and can be undone, and nothing else
     #[arg(short, long, help_heading = PERMISSIONS)]
@@ -281,13 +310,6 @@ pub struct Run {
     /// Time on the clock
     #[arg(long, value_name = "N", help_heading = BUDGETS)]
     pub max_seconds: Option<u64>,
-
-    /// Stop once this share of the tests pass; below 100 nothing is verified
-    #[arg(long, value_name = "PERCENT", value_parser = percent, default_value = "100", help_heading = SCAFFOLDS)]
-    pub pass_threshold: f64,
-    /// Rounds of writing code and measuring it
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..), default_value = "10", help_heading = SCAFFOLDS)]
-    pub max_iterations: u32,
 }
 
 const PERMISSIONS: &str = "Permissions";
@@ -359,4 +381,48 @@ pub enum Config {
     Unset { key: String },
     /// Print where the settings file is
     Path,
+}
+
+impl From<Mode> for savant_common::Mode {
+    fn from(mode: Mode) -> Self {
+        match mode {
+            Mode::Hybrid => Self::Hybrid,
+            Mode::Strict => Self::Strict,
+            Mode::Scaffold => Self::Scaffold,
+            Mode::Analyze => Self::Analyze,
+        }
+    }
+}
+
+impl Options {
+    /// `base`, with these in it.
+    pub fn onto(self, base: Task) -> Task {
+        let resume = self.resume.map(|id| Resume::Session(SessionId(id)));
+        Task {
+            model: self.model,
+            effort: self.effort,
+            edit_format: self.edit_format.map(|format| match format {
+                Format::Tools => EditFormat::Tools,
+                Format::WholeFiles => EditFormat::WholeFiles,
+            }),
+            resume: resume.or(self.latest.then_some(Resume::Latest)),
+            profile: self.profile.profile,
+            mode: self.mode.map(Into::into),
+            scratchpad: self.dev_override,
+            container: self.container,
+            confirm: self.confirm,
+            assume_yes: self.yes,
+            unsandboxed: self.no_sandbox,
+            folders: self.add_dir,
+            must_pass: self.must_pass,
+            permissions: Permissions { allow: self.allow, ask: Vec::new(), deny: self.deny },
+            budget: Budget {
+                steps: self.max_steps,
+                tokens: self.max_tokens,
+                cost_usd: self.max_cost,
+                seconds: self.max_seconds,
+            },
+            ..base
+        }
+    }
 }

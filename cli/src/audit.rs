@@ -2,7 +2,6 @@
 
 use std::io;
 use std::path::{Path, PathBuf};
-use std::process::ExitCode;
 use std::time::Instant;
 
 use clap::ValueEnum;
@@ -11,8 +10,9 @@ use savant_common::{Event, Outcome, Permissions, Rule, Verdict};
 use savant_sdk::{Depth, Frontend, Operator, ReceiptCheck, SavantClient};
 
 use crate::render::{self, BAD, GOOD, Transcript, ci, harmless, paint, verdict_style};
-use crate::run::{cancel_on_signals, read, read_file};
+use crate::run::{read, read_file};
 use crate::{Failure, client};
+use crate::console::{self, Message};
 
 /// Which change to judge, and how.
 #[derive(clap::Args)]
@@ -97,6 +97,7 @@ struct Progress(Option<Transcript>);
 
 impl Frontend for Progress {
     fn event(&mut self, event: &Event) {
+        console::send(Message::Event(event.clone().into()));
         match (&mut self.0, event) {
             (_, Event::CheckFinished(_)) => {}
             (Some(transcript), _) => transcript.show(event),
@@ -141,7 +142,7 @@ impl Scope {
             unsandboxed,
             permissions: Permissions { allow, ..Permissions::default() },
             leave_out,
-            cancel: cancel_on_signals()?,
+            cancel: console::task()?.cancel,
         };
         let mut progress = Progress(is_shown.then(Transcript::live));
         let outcome = match closing {
@@ -158,7 +159,7 @@ impl Scope {
     }
 }
 
-pub async fn audit(args: Audit) -> Result<ExitCode, Failure> {
+pub async fn audit(args: Audit) -> Result<u8, Failure> {
     let (format, started) = (if args.json { Format::Json } else { args.format }, Instant::now());
     if args.install_hook {
         let path = client()?.install_push_hook(&std::env::current_exe()?)?;
@@ -166,12 +167,13 @@ pub async fn audit(args: Audit) -> Result<ExitCode, Failure> {
             "Wrote {}. A push with a credential in any commit is now refused.\n",
             path.display()
         )));
-        return Ok(ExitCode::SUCCESS);
+        return Ok(0);
     }
     let judged = async {
         let client = client()?;
         let outcome = match &args.pre_push {
-            Some(remote) => {
+            Some(_) if console::in_session() => return Err("that is for git to run".into()),
+ Some(remote) => {
                 client.audit_push(remote, &decode(&read(io::stdin(), "standard input")?))?
             }
             None => args.scope.judge(&client, format == Format::Text, None, None).await?,
@@ -196,14 +198,14 @@ pub async fn audit(args: Audit) -> Result<ExitCode, Failure> {
         Format::Sarif => render::json(&ci::sarif(&outcome, &prefix)),
         Format::Github => render::write_out(ci::annotations(&outcome, &prefix).as_bytes()),
     }
-    Ok(outcome.exit_code().into())
+    Ok(outcome.exit_code())
 }
 
-pub async fn attest(args: Attest) -> Result<ExitCode, Failure> {
+pub async fn attest(args: Attest) -> Result<u8, Failure> {
     let (client, started) = (client()?, Instant::now());
     if args.public_key {
         render::print(&(client.public_key()? + "\n"));
-        return Ok(ExitCode::SUCCESS);
+        return Ok(0);
     }
     if let Some(path) = &args.check {
         let checked = client.check_receipt(
@@ -221,10 +223,10 @@ pub async fn attest(args: Attest) -> Result<ExitCode, Failure> {
     if args.output.is_some() {
         render::print(&render::audit(&outcome, started.elapsed().as_millis() as u64));
     }
-    Ok(outcome.exit_code().into())
+    Ok(outcome.exit_code())
 }
 
-fn show_receipt(ReceiptCheck { receipt, matches_files }: &ReceiptCheck) -> ExitCode {
+fn show_receipt(ReceiptCheck { receipt, matches_files }: &ReceiptCheck) -> u8 {
     let verdict = paint(verdict_style(receipt.verdict).bold(), &receipt.verdict.to_string());
     let mut text = format!(
         "{} The signature holds. It says {verdict} of tree {:.12}.\n",
@@ -253,5 +255,4 @@ fn show_receipt(ReceiptCheck { receipt, matches_files }: &ReceiptCheck) -> ExitC
     render::print(&text);
     Outcome::new(if *matches_files { receipt.verdict } else { Verdict::Failed }, "")
         .exit_code()
-        .into()
 }

@@ -1,12 +1,16 @@
 //! `savant export`: a conversation as Markdown, JSON Lines or one HTML page.
 
 use std::fmt::Write;
+use std::path::PathBuf;
 
+use clap::ValueEnum;
 use savant_common::text::fence;
 use savant_common::{Block, Event};
 
 use crate::args::ExportFormat;
-use crate::render::{harmless, json_line};
+use crate::dialog::{Dialog, Field};
+use crate::render::{self, harmless, json_line};
+use crate::{Failure, client, console};
 
 const PAGE_HEAD: &str = include_str!("export.html");
 
@@ -25,7 +29,22 @@ enum Entry {
     },
 }
 
-pub fn export(events: &[(i64, Event)], format: ExportFormat) -> String {
+pub async fn export(id: Option<String>, format: Option<ExportFormat>, output: Option<PathBuf>) -> Result<(), Failure> {
+    let (id, mut output) = match id {
+        Some(name) if name.contains('.') && output.is_none() => (None, Some(name.into())),
+        id => (id, output),
+    };
+    let events = client()?.events(&console::conversation(id)?)?;
+    if output.is_none() && console::in_session() {
+        let dialog = Dialog::new("To which file? Its ending can be .md, .html or .jsonl.", Field::Words);
+        output = Some(dialog.words().await.ok_or("nothing was written")?.into());
+    }
+    let implied = || ExportFormat::from_str(output.as_ref()?.extension()?.to_str()?, true).ok();
+    let text = written(&events, format.or_else(implied).unwrap_or(ExportFormat::Markdown));
+    render::write_to(output.as_deref(), &text)
+}
+
+fn written(events: &[(i64, Event)], format: ExportFormat) -> String {
     let entries = || events.iter().flat_map(|(_, event)| entries(event));
     match format {
         ExportFormat::Jsonl => events.iter().map(|(_, event)| json_line(event)).collect(),

@@ -1,6 +1,5 @@
 //! `savant fid`.
 
-use std::process::ExitCode;
 use std::time::Instant;
 
 use clap::Subcommand;
@@ -11,7 +10,8 @@ use serde_json::json;
 
 use crate::Failure;
 use crate::audit::Scope;
-use crate::operator::confirm;
+use crate::console::spelled;
+use crate::dialog::confirm;
 use crate::render::{self, DIM, GOOD, ci, harmless, paint};
 
 #[derive(Subcommand)]
@@ -53,7 +53,7 @@ pub enum Command {
     },
 }
 
-pub async fn fid(client: &SavantClient, command: Command) -> Result<ExitCode, Failure> {
+pub async fn fid(client: &SavantClient, command: Command) -> Result<u8, Failure> {
     match command {
         Command::List { all, json } => return Ok(list(client, all, json)),
         Command::Show { id } => {
@@ -74,12 +74,10 @@ pub async fn fid(client: &SavantClient, command: Command) -> Result<ExitCode, Fa
             for Filed { fid, path, .. } in &family {
                 render::print(&render::plan(fid.id, path, &fid.terms_as_markdown()));
             }
-            confirm("Approve it, with its acceptance checks?", yes)?;
-            client.approve_fid(&family, &Operator::agreed())?;
-            render::print(&format!(
-                "Approved, as it now reads. To build it: savant run --fid {}\n",
-                family[0].fid.id
-            ));
+            confirm("Approve it, with its acceptance checks?", yes).await?;
+ client.approve_fid(&family, &Operator::agreed())?;
+            let next = render::building(family[0].fid.id);
+            render::print(&format!("Approved, as it now reads. To build it: {next}\n"));
         }
         Command::Close { id, scope, json } => {
             let started = Instant::now();
@@ -94,19 +92,17 @@ pub async fn fid(client: &SavantClient, command: Command) -> Result<ExitCode, Fa
             return Ok(match outcome.exit_code() {
                 0 if outcome.verdict != Verdict::Verified => 4,
                 code => code,
-            }
-            .into());
+});
         }
     }
-    Ok(ExitCode::SUCCESS)
+    Ok(0)
 }
 
-fn list(client: &SavantClient, all: bool, json: bool) -> ExitCode {
-    let (fids, mut code) = (client.fids(all), ExitCode::SUCCESS);
+fn list(client: &SavantClient, all: bool, json: bool) -> u8 {
+    let (fids, mut code) = (client.fids(all), 0);
     if fids.is_empty() && !json {
         render::print(&format!(
-            "There are no {}FIDs. `savant plan` makes one.\n",
-            if all { "" } else { "open " }
+            "There are no {}FIDs. `{}` makes one.\n", if all { "" } else { "open " }, spelled("plan")
         ));
     }
     for filed in fids {
@@ -124,7 +120,7 @@ fn list(client: &SavantClient, all: bool, json: bool) -> ExitCode {
             Ok(filed) => render::print(&line(&filed)),
             Err(error) => {
                 render::error(&error.to_string());
-                code = ExitCode::FAILURE;
+                code = 1;
             }
         }
     }

@@ -89,8 +89,7 @@ pub fn index(client: &SavantClient, json: bool) -> Result<(), Failure> {
 }
 
 pub fn graph(client: &SavantClient, command: Graph, json: bool) -> Result<(), Failure> {
-    // The process is about to end, which frees it far more quickly.
-    let index = Box::leak(Box::new(client.index()?));
+    let index = client.index()?;
     let query = match command {
         Graph::Definition { name } => Query::Definition(name),
         Graph::Outline { path } => Query::Outline(client.relative(&path)),
@@ -136,6 +135,10 @@ pub fn graph(client: &SavantClient, command: Graph, json: bool) -> Result<(), Fa
         render::json(&answer)
     } else {
         render::write_out(render::harmless(&answer.to_string()).as_bytes())
+    }
+    if !crate::console::in_session() {
+        // The process is about to end, which frees it far more quickly.
+        std::mem::forget(index);
     }
     Ok(())
 }

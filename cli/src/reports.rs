@@ -1,7 +1,6 @@
 //! The output of the commands that only report.
 
 use std::collections::BTreeMap;
-use std::process::ExitCode;
 
 use jiff::Timestamp;
 use savant_common::{FileChange, SessionSummary, Spending};
@@ -19,9 +18,7 @@ pub fn sessions(sessions: &[SessionSummary], with_folder: bool, json: bool) {
     let zone = jiff::tz::TimeZone::system();
     let lines =
         sessions.iter().map(|SessionSummary { id, workspace, title, verdict, updated_ms }| {
-            let when = Timestamp::from_millisecond(*updated_ms)
-                .unwrap_or_default()
-                .to_zoned_datetime(zone.clone());
+            
             let (style, verdict) =
                 verdict.map_or((DIM, "unfinished".into()), |v| (verdict_style(v), v.to_string()));
             let folder = if with_folder {
@@ -30,7 +27,7 @@ pub fn sessions(sessions: &[SessionSummary], with_folder: bool, json: bool) {
                 String::new()
             };
             let (when, verdict) = (
-                paint(DIM, &when.strftime("%F %R").to_string()),
+                paint(DIM, &local_time(*updated_ms, &zone)),
                 paint(style, &format!("{verdict:12}")),
             );
             format!("{id}  {when}  {verdict}  {}{folder}\n", harmless(title))
@@ -38,23 +35,26 @@ pub fn sessions(sessions: &[SessionSummary], with_folder: bool, json: bool) {
     render::print(&lines.collect::<String>());
 }
 
-pub fn doctor(diagnoses: &[Diagnosis], json: bool) -> ExitCode {
+pub fn local_time(at_ms: i64, zone: &jiff::tz::TimeZone) -> String {
+    zone.to_datetime(Timestamp::from_millisecond(at_ms).unwrap_or_default()).strftime("%F %R").to_string()
+}
+
+pub fn doctor(diagnoses: &[Diagnosis], json: bool) -> u8 {
     for diagnosis @ Diagnosis { topic, health, detail } in diagnoses {
         let mark = match health {
             Health::Good => paint(GOOD, "✓"),
             Health::Limited => paint(WARN, "!"),
             Health::Broken => paint(BAD, "✗"),
         };
-        let (topic, detail) =
-            (paint(BOLD, &format!("{topic:9}")), harmless(detail).replace('\n', "\n            "));
+        let first = format!("{mark} {} ", paint(BOLD, &format!("{topic:9}")));
         if json {
             render::json(diagnosis)
         } else {
-            render::print(&format!("{mark} {topic} {detail}\n"))
+            render::print(&render::hanging(&harmless(detail), &first))
         }
     }
     let broken = diagnoses.iter().any(|diagnosis| diagnosis.health == Health::Broken);
-    if broken { ExitCode::FAILURE } else { ExitCode::SUCCESS }
+    broken.into()
 }
 
 pub fn diff(changes: &[FileChange]) {

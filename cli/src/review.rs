@@ -1,6 +1,5 @@
 //! `savant review`.
 
-use std::process::ExitCode;
 use std::time::Instant;
 
 use savant_common::{Event, ModelId, Outcome, Verdict};
@@ -10,8 +9,7 @@ use crate::args::Profile;
 use crate::audit::Scope;
 use crate::operator::Operator;
 use crate::render::{self, harmless};
-use crate::run::cancel_on_signals;
-use crate::{Failure, client};
+use crate::{Failure, client, console};
 
 #[derive(clap::Args)]
 pub struct Review {
@@ -35,7 +33,7 @@ pub struct Review {
     json: bool,
 }
 
-pub async fn review(args: Review) -> Result<ExitCode, Failure> {
+pub async fn review(args: Review) -> Result<u8, Failure> {
     let (client, started, intent) = (client()?, Instant::now(), args.intent.join(" "));
     let (unsandboxed, is_staged) = (args.scope.no_sandbox, args.scope.staged);
     let audited = args.scope.judge(&client, !args.json, None, None).await?;
@@ -50,18 +48,20 @@ pub async fn review(args: Review) -> Result<ExitCode, Failure> {
             }
         }
         _ => {
-            let (model, profile, cancel) = (args.model, args.profile.profile, cancel_on_signals()?);
+            let Task { model, profile, cancel, .. } = console::task()?;
+ let in_use = console::state(|state| Some(state.model.as_ref()?.id.clone())).flatten();
+ let (model, profile) = (args.model.or(model).or(in_use), args.profile.profile.or(profile));
             let caution = "\n\nThe diff is of what is staged. Where the files on disk differ, go by the diff.";
             let intent = intent + if is_staged { caution } else { "" };
             let task = Task { model, profile, cancel, unsandboxed, ..Task::new(intent) };
             let mut operator = Operator::new(args.json);
             operator.transcript.iter_mut().for_each(|transcript| transcript.shows_diff = false);
-            return Ok(client.review(audited, task, &mut operator).await.exit_code().into());
+            return Ok(client.review(audited, task, &mut operator).await.exit_code());
         }
     };
     match args.json {
         true => render::json(&Event::Result(outcome.clone())),
         false => render::print(&render::audit(&outcome, started.elapsed().as_millis() as u64)),
     }
-    Ok(outcome.exit_code().into())
+    Ok(outcome.exit_code())
 }

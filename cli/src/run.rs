@@ -3,20 +3,15 @@
 use std::fs::File;
 use std::io::{self, IsTerminal, Read};
 use std::path::Path;
-use std::process::ExitCode;
 
 use clap::CommandFactory;
-use savant_common::settings::EditFormat;
 use savant_common::text::decode;
-use savant_common::{Event, Image, Mode, Outcome, Permissions, SessionId, UserMessage, Verdict};
-use savant_sdk::{
-    Aim, Budget, CancellationToken, Commission, Frontend, Resume, SavantClient, Steering, Task,
-};
-use tokio::signal::unix::{SignalKind, signal};
+use savant_common::{Event, Image, Mode, Outcome, UserMessage, Verdict};
+use savant_sdk::{Aim, Commission, Frontend, SavantClient, Task};
 
-use crate::args::{self, Args, Format, Run};
-use crate::operator::{self, Operator};
-use crate::{Failure, client};
+use crate::args::{Args, Run};
+use crate::operator::Operator;
+use crate::{Failure, client, console, keyboard};
 
 const MAX_INPUT_BYTES: u64 = 16 << 20;
 
@@ -28,13 +23,14 @@ pub enum Purpose {
     Scaffold,
 }
 
-pub async fn run(args: Run, purpose: Purpose) -> ExitCode {
-    let (mut operator, is_present) = (Operator::new(args.json), operator::is_present());
-    let (listens, answers) = (is_present || args.steer, is_present && !args.yes);
+pub async fn run(args: Run, purpose: Purpose) -> u8 {
+    let (mut operator, is_present) = (Operator::new(args.json), keyboard::is_present());
+    let listens = is_present || args.steer;
+    operator.answers = is_present && !args.options.yes;
     let outcome = match client().and_then(|client| Ok((task(args, purpose, &client)?, client))) {
         Ok((task, client)) => {
             if listens {
-                operator.listen(task.steering.clone(), answers);
+                keyboard::listen(task.steering.clone());
             }
             client.run(task, &mut operator).await
         }
@@ -44,74 +40,48 @@ pub async fn run(args: Run, purpose: Purpose) -> ExitCode {
             outcome
         }
     };
-    outcome.exit_code().into()
+    outcome.exit_code()
 }
 
-fn task(mut args: Run, purpose: Purpose, client: &SavantClient) -> Result<Task, Failure> {
-    let has_no_words = args.prompt.is_empty() && args.prompt_file.is_none();
-    if purpose == Purpose::Goal && has_no_words && args.fid.is_none() {
-        let mut goals = client
-            .fids(false)
-            .into_iter()
-            .flatten()
-            .filter(|filed| filed.standing.is_goal || !filed.fid.parts.is_empty());
-        let goal =
-            goals.next_back().ok_or("there is no unfinished goal here; say what the goal is")?;
-        args.fid = Some(goal.fid.id.to_string());
-    }
-    if let Some(fid) = args.fid.as_ref().filter(|_| has_no_words) {
-        args.prompt.push(format!("Go on with {fid}."));
-    }
-    let mode = match (args.mode, purpose) {
-        (Some(args::Mode::Scaffold), _) | (_, Purpose::Scaffold) => Some(Mode::Scaffold),
-        (Some(args::Mode::Hybrid), _) => Some(Mode::Hybrid),
-        (Some(args::Mode::Strict), _) => Some(Mode::Strict),
-        (Some(args::Mode::Analyze), _) => Some(Mode::Analyze),
-        (None, _) => None,
-    };
-    let commission = Commission {
-        fid: args.fid.clone(),
-        plan_only: purpose == Purpose::Plan,
-        is_goal: purpose == Purpose::Goal,
-        aim: Aim { pass_threshold: args.pass_threshold, max_iterations: args.max_iterations },
-    };
-    let starts_loop =
-        purpose != Purpose::Task || args.fid.is_some() || mode == Some(Mode::Scaffold);
-    let image = |path: &Path| -> Result<Image, Failure> {
-        Ok(Image::new(&read_file(path)?).map_err(|error| format!("{}: {error}", path.display()))?)
-    };
+fn task(args: Run, purpose: Purpose, client: &SavantClient) -> Result<Task, Failure> {
     let images = args.image.iter().map(|path| image(path)).collect::<Result<_, _>>()?;
-    Ok(Task {
-        prompt: UserMessage { text: prompt(&args)?, images },
-        model: args.model,
-        edit_format: args.edit_format.map(|format| match format {
-            Format::Tools => EditFormat::Tools,
-            Format::WholeFiles => EditFormat::WholeFiles,
-        }),
-        resume: args
-            .resume
-            .map(|id| Resume::Session(SessionId(id)))
-            .or(args.latest.then_some(Resume::Latest)),
-        profile: args.profile.profile,
-        mode,
-        commission: starts_loop.then_some(commission),
-        scratchpad: args.dev_override,
-        container: args.container,
-        confirm: args.confirm,
-        assume_yes: args.yes,
-        unsandboxed: args.no_sandbox,
-        folders: args.add_dir,
-        must_pass: args.must_pass,
-        permissions: Permissions { allow: args.allow, ask: Vec::new(), deny: args.deny },
-        budget: Budget {
-            steps: args.max_steps,
-            tokens: args.max_tokens,
-            cost_usd: args.max_cost,
-            seconds: args.max_seconds,
-        },
-        cancel: cancel_on_signals()?,
-        steering: Steering::default(),
-    })
+    let has_words = !args.prompt.is_empty() || args.prompt_file.is_some();
+    let goes_on = purpose == Purpose::Goal || args.fid.is_some();
+    let text = if has_words || !goes_on { prompt(&args)? } else { String::new() };
+    let task = Task { prompt: UserMessage { text, images }, ..console::task()? };
+    let aim = Aim { pass_threshold: args.pass_threshold, max_iterations: args.max_iterations };
+    commission(args.options.onto(task), purpose, args.fid, aim, client)
+}
+
+/// `task`, set to start the loop if it should. With no words, it goes on with `fid` or the last goal.
+pub fn commission(
+    mut task: Task,
+    purpose: Purpose,
+    mut fid: Option<String>,
+    aim: Aim,
+    client: &SavantClient,
+) -> Result<Task, Failure> {
+    let has_no_words = task.prompt.text.is_empty();
+    if purpose == Purpose::Goal && has_no_words && fid.is_none() {
+        let fids = client.fids(false).into_iter().flatten();
+        let goal = fids.rev().find(|filed| filed.standing.is_goal || !filed.fid.parts.is_empty());
+        fid = Some(goal.ok_or("there is no unfinished goal here; say what the goal is")?.fid.id.to_string());
+    }
+    if let Some(fid) = fid.as_ref().filter(|_| has_no_words) {
+        task.prompt.text = format!("Go on with {fid}.");
+    }
+    if purpose == Purpose::Scaffold {
+        task.mode = Some(Mode::Scaffold);
+    }
+    if purpose != Purpose::Task || fid.is_some() || task.mode == Some(Mode::Scaffold) {
+        let (plan_only, is_goal) = (purpose == Purpose::Plan, purpose == Purpose::Goal);
+        task.commission = Some(Commission { fid, plan_only, is_goal, aim });
+    }
+    Ok(task)
+}
+
+pub fn image(path: &Path) -> Result<Image, Failure> {
+    Ok(Image::new(&read_file(path)?).map_err(|error| format!("{}: {error}", path.display()))?)
 }
 
 /// Standard input is read only when asked for, since a pipe that was inherited may never close.
@@ -149,19 +119,3 @@ pub fn read(source: impl Read, name: &str) -> Result<Vec<u8>, Failure> {
     }
 }
 
-/// The first signal ends the turn in good order, and a second one ends the process.
-pub fn cancel_on_signals() -> io::Result<CancellationToken> {
-    // Once it is handled, passing a limit on file size is an error to report, not a sudden death.
-    drop(signal(SignalKind::from_raw(libc::SIGXFSZ))?);
-    let cancel = CancellationToken::new();
-    for kind in [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()] {
-        let (mut signals, cancel) = (signal(kind)?, cancel.clone());
-        tokio::spawn(async move {
-            signals.recv().await;
-            cancel.cancel();
-            signals.recv().await;
-            std::process::exit(130);
-        });
-    }
-    Ok(cancel)
-}

@@ -35,6 +35,7 @@ pub struct Settings {
     /// Files that no model may read, as `.gitignore` patterns.
     pub exclude: Vec<String>,
     pub hooks: Vec<Hook>,
+    pub terminal: Terminal,
     /// The operator's decisions about each project, by its path.
     pub projects: BTreeMap<PathBuf, Decisions>,
 }
@@ -48,6 +49,30 @@ pub struct Decisions {
     pub allow: Vec<Rule>,
     /// The ids of findings that no longer count.
     pub accepted: Vec<String>,
+}
+
+/// The interactive session.
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Terminal {
+    pub keys: Keys,
+    /// Lines of text alone, with nothing redrawn.
+    pub plain: bool,
+    /// Ring, and raise a desktop notification, when the operator is needed.
+    pub notify: bool,
+}
+
+impl Default for Terminal {
+    fn default() -> Self {
+        Self { keys: Keys::Emacs, plain: false, notify: true }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Keys {
+    Emacs,
+    Vi,
 }
 
 /// The Researcher's way to the web.

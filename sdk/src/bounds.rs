@@ -18,7 +18,7 @@ use crate::{Error, SavantClient, Task, attest, credentials, settings};
 const PROTECTED: &[&str] = &[PROJECT_FILE, ".agents/skills"];
 /// In Savant's own folder.
 const OWN_DATA: &[&str] = &[
-    "sessions.db", "sessions.db-wal", "sessions.db-shm", "snapshots", "caches", "locks", "projects",
+    "sessions.db", "sessions.db-wal", "sessions.db-shm", "snapshots", "caches", "locks", "projects", "history", "commands",
 ];
 
 pub(crate) struct Bounds {
@@ -60,13 +60,8 @@ impl SavantClient {
         let folders: Vec<PathBuf> = workspace.folders().map(Into::into).collect();
         let secrets = self.secrets(folders.clone(), settings)?;
 
-        let user_home =
-            self.environment.get("HOME").and_then(|home| Path::new(home).canonicalize().ok());
-        let is_too_wide = self.root.parent().is_none()
-            || user_home.is_some_and(|home| home.starts_with(&self.root));
-        let mode =
-            task.mode.unwrap_or(if is_too_wide { Mode::Analyze } else { mode.unwrap_or_default() });
-        if is_too_wide && task.mode.is_none() {
+        let mode = self.mode_of(task, *mode);
+        if task.mode.is_none() && self.holds_whole_home() {
             notices.push("This folder holds your whole home, so the turn is read-only; pass --mode hybrid to change files here.".into());
         }
         if task.unsandboxed {
@@ -155,6 +150,16 @@ impl SavantClient {
             },
             policy,
         })
+    }
+
+    pub(crate) fn mode_of(&self, task: &Task, usual: Option<Mode>) -> Mode {
+        task.mode.or_else(|| self.holds_whole_home().then_some(Mode::Analyze)).or(usual).unwrap_or_default()
+    }
+
+    fn holds_whole_home(&self) -> bool {
+        let user_home =
+            self.environment.get("HOME").and_then(|home| Path::new(home).canonicalize().ok());
+        self.root.parent().is_none() || user_home.is_some_and(|home| home.starts_with(&self.root))
     }
 
     fn open_scratchpad(&self, workspace: &Workspace) -> Result<PathBuf, Error> {

@@ -35,8 +35,12 @@ pub struct Task {
     pub prompt: UserMessage,
     /// By default `SAVANT_MODEL`, the conversation's model, the settings' model, or one that is found.
     pub model: Option<ModelId>,
+    /// How hard the model reasons, in its provider's words; by default as the settings say.
+    pub effort: Option<String>,
+    /// What the model should hear before the prompt, such as a command that the operator ran.
+    pub background: String,
     /// By default the model's own.
-    pub edit_format: Option<EditFormat>,
+ pub edit_format: Option<EditFormat>,
     /// Whose saved keys to use; by default the settings' profile.
     pub profile: Option<String>,
     pub resume: Option<Resume>,
@@ -171,9 +175,7 @@ impl SavantClient {
         models[0].edit_format = task.edit_format.unwrap_or(models[0].edit_format);
         let roster = self.roster(&mut effective.notices);
         let role_models = crate::roles::models(&roster, &effective.settings, &keys)?;
-        if conversation.mode == Mode::Strict {
-            effective.mode = Some(Mode::Strict);
-        }
+        effective = effective.after(conversation.mode);
         let bounds = self.bounds(task, &mut effective)?;
         match (bounds.policy.mode, &assignment) {
             (Mode::Scaffold, Assignment::Converse) => {
@@ -210,6 +212,7 @@ impl SavantClient {
             hooks: effective.settings.hooks,
             limits: task.budget.over(effective.settings.limits),
             notices: effective.notices,
+ background: task.background.clone(),
             cancel: task.cancel.clone(),
             steering: task.steering.clone(),
         })
@@ -219,18 +222,25 @@ impl SavantClient {
     pub(crate) fn open_log(&self, resume: Option<&Resume>) -> Result<(Log, History), Error> {
         let store = Store::open(&self.home)?;
         let Some(resume) = resume else { return Ok((store.create()?, History::default())) };
-        let id = self.session_id(&store, resume)?;
+        let id = self.own_session(&store, resume)?;
         let (mut log, mut history) = store.resume(&id)?;
-        let last_workspace = history.events.iter().rev().find_map(|event| match event {
-            Event::TurnStarted { workspace, .. } => Some(workspace.clone()),
-            _ => None,
-        });
-        // A folder that is gone has been moved, presumably to here.
-        if let Some(workspace) = last_workspace.filter(|last| *last != self.root && last.exists()) {
-            return Err(Error::OtherWorkspace { id, workspace });
-        }
         self.settle_killed_turn(&mut log, &mut history)?;
         Ok((log, history))
+    }
+
+    /// The id of a conversation that can go on in this project.
+    pub fn resumable(&self, which: &Resume) -> Result<SessionId, Error> {
+        self.own_session(&Store::open(&self.home)?, which)
+    }
+
+    fn own_session(&self, store: &Store, which: &Resume) -> Result<SessionId, Error> {
+        let id = self.session_id(store, which)?;
+        let workspace = store.workspace(&id)?;
+        // A folder that is gone has been moved, presumably to here.
+        if workspace != self.root && workspace.exists() {
+            return Err(Error::OtherWorkspace { id, workspace });
+        }
+        Ok(id)
     }
 
     pub(crate) fn session_id(&self, store: &Store, which: &Resume) -> Result<SessionId, Error> {
@@ -280,12 +290,18 @@ impl SavantClient {
         let chain = [&primary]
             .into_iter()
             .chain(settings.fallback.iter().filter(|model| **model != primary));
-        Ok((
-            chain
-                .map(|id| savant_llm_providers::resolve(id, settings, &keys))
-                .collect::<Result<_, _>>()?,
-            keys,
-        ))
+        let mut models: Vec<Model> = chain
+            .map(|id| savant_llm_providers::resolve(id, settings, &keys))
+            .collect::<Result<_, _>>()?;
+        models[0].effort = task.effort.clone().or(models[0].effort.take());
+        Ok((models, keys))
+    }
+
+    /// It knows the keys in the environment.
+    pub(crate) fn redactor(&self) -> Redactor {
+        let mut redactor = Redactor::default();
+        redactor.learn_variables(&self.environment);
+        redactor
     }
 }
 

@@ -24,7 +24,7 @@ impl SavantClient {
             .unwrap_or(path.into())
     }
 
-    fn project_secrets(&self) -> Result<std::sync::Arc<savant_workspace::Secrets>, Error> {
+    pub(crate) fn project_secrets(&self) -> Result<std::sync::Arc<savant_workspace::Secrets>, Error> {
         self.secrets(vec![self.root.clone()], &self.effective_settings()?.settings)
     }
 }

@@ -48,15 +48,7 @@ impl SavantClient {
     }
 
     pub(crate) fn roster(&self, notices: &mut Vec<String>) -> Roster {
-        let entries = std::fs::read_dir(self.root.join(FOLDER)).into_iter().flatten().flatten();
-        // A link could lead to a secret.
-        let files = entries
-            .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_file()))
-            .map(|entry| entry.path());
-        let mut files: Vec<PathBuf> = files
-            .filter(|path| path.extension().is_some_and(|end| end.eq_ignore_ascii_case("md")))
-            .collect();
-        files.sort();
+        let files = markdown_files(&self.root.join(FOLDER), false);
         let mut roster = Roster::default();
         for (index, path) in files.iter().enumerate() {
             let added = if index < MAX_OWN_ROLES {
@@ -73,15 +65,33 @@ impl SavantClient {
     }
 }
 
-fn add(roster: &mut Roster, path: &Path) -> Result<(), String> {
+/// In order. A link in a project could lead to a secret, so it counts only if `follows_links`.
+pub(crate) fn markdown_files(folder: &Path, follows_links: bool) -> Vec<PathBuf> {
+    let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
+    let mut files: Vec<PathBuf> = entries
+        .filter(|entry| follows_links || entry.file_type().is_ok_and(|kind| kind.is_file()))
+        .map(|entry| entry.path())
+        .filter(|path| path.extension().is_some_and(|end| end.eq_ignore_ascii_case("md")))
+        .collect();
+    files.sort();
+    files
+}
+
+pub(crate) fn read_markdown(path: &Path) -> Result<String, String> {
     let bytes = read_regular(path).map_err(|error| error.source.to_string())?;
-    let (name, text) = (path.file_stem().unwrap_or_default().to_string_lossy(), decode(&bytes));
     match bytes.len() {
-        // Other tools keep notes here.
-        _ if front_matter(&text).is_none() && !text.trim_start().starts_with("---") => Ok(()),
-        ..=MAX_BYTES => roster.add(&name, &text),
+        ..=MAX_BYTES => Ok(decode(&bytes).into()),
         _ => Err(format!("it is larger than {} KiB", MAX_BYTES >> 10)),
     }
+}
+
+fn add(roster: &mut Roster, path: &Path) -> Result<(), String> {
+    let text = read_markdown(path)?;
+    // Other tools keep notes here.
+    if front_matter(&text).is_none() && !text.trim_start().starts_with("---") {
+        return Ok(());
+    }
+    roster.add(&path.file_stem().unwrap_or_default().to_string_lossy(), &text)
 }
 
 /// By a role's name or tier. A name that this project lacks may be another's.

@@ -1,8 +1,8 @@
 //! Reads conversations back: the list of them, their events, and what they cost.
 
-use savant_agent_runtime::live_events;
+use savant_agent_runtime::{live_events, unrewound};
 use savant_agents::ORCHESTRATOR;
-use savant_common::redact::Redactor;
+
 use savant_common::{Event, ModelId, SessionId, SessionSummary, Usage};
 use savant_store::{Store, Topic};
 
@@ -20,6 +20,22 @@ pub struct Spent {
     pub cost_usd: Option<f64>,
 }
 
+impl Spent {
+    /// `None` unless `event` is the end of a request.
+    pub fn of(at_ms: i64, event: Event) -> Option<Self> {
+        let (asker, event) = match event {
+            Event::Agent { role, event, .. } => (role, *event),
+            event => (ORCHESTRATOR.into(), event),
+        };
+        let (role, model, usage, cost_usd) = match event {
+            Event::Reply(reply) => (asker, reply.model, reply.usage, reply.cost_usd),
+            Event::SideRequest { role, model, usage, cost_usd } => (role, model, usage, cost_usd),
+            _ => return None,
+        };
+        Some(Self { at_ms, role, model, usage, cost_usd })
+    }
+}
+
 impl SavantClient {
     /// This project's conversations, or with `everywhere` all of them, newest first.
     pub fn sessions(&self, everywhere: bool) -> Result<Vec<SessionSummary>, Error> {
@@ -31,13 +47,19 @@ impl SavantClient {
         let store = Store::open(&self.home)?;
         let history = store.history(&self.session_id(&store, session)?)?;
         // The log holds a model's own words as they were, and they are about to leave it.
-        let mut redactor = Redactor::default();
-        redactor.learn_variables(&self.environment);
+        let redactor = self.redactor();
         let redacted = history.events.into_iter().map(|mut event| {
             redactor.redact_for_export(&mut event);
             event
         });
         Ok(history.times_ms.into_iter().zip(redacted).collect())
+    }
+
+    /// The events that no rewind has taken back, as the operator saw them.
+    pub fn history(&self, session: &Resume) -> Result<Vec<(i64, Event)>, Error> {
+        let store = Store::open(&self.home)?;
+        let history = store.history(&self.session_id(&store, session)?)?;
+        Ok(unrewound(history.times_ms.into_iter().zip(history.events), |(_, event)| event))
     }
 
     /// Starts a new conversation from another, up to the end of `turn` or whole. No file changes.
@@ -60,21 +82,8 @@ impl SavantClient {
         Store::open(&self.home)?.visit(
             Topic::Spending,
             (!everywhere).then_some(&self.root),
-            |_, at_ms, event| {
-                let (asker, event) = match event {
-                    Event::Agent { role, event, .. } => (role, *event),
-                    event => (ORCHESTRATOR.into(), event),
-                };
-                let (role, model, usage, cost_usd) = match event {
-                    Event::Reply(reply) => (asker, reply.model, reply.usage, reply.cost_usd),
-                    Event::SideRequest { role, model, usage, cost_usd } => {
-                        (role, model, usage, cost_usd)
-                    }
-                    _ => return,
-                };
-                requests.push(Spent { at_ms, role, model, usage, cost_usd });
-            },
-        )?;
-        Ok(requests)
+            |_, at_ms, event| requests.extend(Spent::of(at_ms, event)),
+)?;
+Ok(requests)
     }
 }

@@ -47,6 +47,13 @@ pub(crate) struct Effective {
     pub notices: Vec<String>,
 }
 
+impl Effective {
+    /// For a conversation whose last turn was in that mode. One that is strict stays so.
+    pub fn after(self, last: Mode) -> Self {
+        Self { mode: (last == Mode::Strict).then_some(last).or(self.mode), ..self }
+    }
+}
+
 impl SavantClient {
     pub fn trust_request(&self) -> Result<TrustRequest, Error> {
         let (project, text) = settings::project(&self.root)?;

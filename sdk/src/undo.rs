@@ -147,24 +147,20 @@ impl SavantClient {
         Ok(changes)
     }
 
+    /// `session` if it has changes to commit, or with `None` the last conversation that has.
+    pub fn uncommitted(&self, session: Option<&SessionId>) -> Result<SessionId, Error> {
+        Ok(last_open(self.records()?, session)?.session)
+    }
+
     /// Commits what a conversation changed and nothing else. It returns what git said.
     pub fn commit(
         &self,
         session: Option<&SessionId>,
         message: Option<&str>,
     ) -> Result<String, Error> {
-        let is_open = |record: &Record| {
-            record.undone.is_none()
-                && !record.committed
-                && session.is_none_or(|id| *id == record.session)
-        };
-        let (mut log, history, _) = self
-            .hold(|records| records.into_iter().rfind(is_open).ok_or(Error::NothingTo("commit")))?;
-        let records: Vec<_> = self
-            .records()?
-            .into_iter()
-            .filter(|record| is_open(record) && record.session == *log.id())
-            .collect();
+        let (mut log, history, _) = self.hold(|records| last_open(records, session))?;
+        let mut records = self.records()?;
+        records.retain(|record| record.is_open(Some(log.id())));
         let steps: Vec<_> =
             records.iter().filter_map(|record| step(record.checkpoints.get(&None)?)).collect();
         let prompt = records
@@ -280,6 +276,16 @@ impl SavantClient {
         let secrets = self.secrets(folders, &self.effective_settings()?.settings)?;
         Ok(Snapshots::open(folder.unwrap_or(&self.root), &self.home, secrets)?)
     }
+}
+
+impl Record {
+    fn is_open(&self, session: Option<&SessionId>) -> bool {
+        self.undone.is_none() && !self.committed && session.is_none_or(|id| *id == self.session)
+    }
+}
+
+fn last_open(records: Vec<Record>, session: Option<&SessionId>) -> Result<Record, Error> {
+    records.into_iter().rfind(|record| record.is_open(session)).ok_or(Error::NothingTo("commit"))
 }
 
 fn step(checkpoint: &Checkpoint) -> Option<[FolderState; 2]> {

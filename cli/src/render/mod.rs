@@ -3,9 +3,16 @@
 //! A failed write is ignored: a closed pipe must not stop a turn halfway.
 
 pub mod ci;
+mod diff;
+mod highlight;
+mod inline;
+mod markdown;
 mod outcome;
 mod roles;
+mod steps;
+mod table;
 mod transcript;
+pub mod wrap;
 
 use std::io::{self, Write};
 
@@ -13,9 +20,13 @@ use anstyle::{AnsiColor, Style};
 use savant_common::Verdict;
 pub use savant_common::text::harmless;
 
-pub use outcome::{audit, cost, diff, finding, tokens};
+use crate::console::{self, Message};
+pub use diff::diff;
+pub use highlight::Highlighter;
+pub use outcome::{audit, building, cost, finding, tokens};
 pub use roles::plan;
-pub use transcript::{Transcript, remark};
+pub use steps::{remark, verb};
+pub use transcript::{Transcript, entered};
 
 pub const BOLD: Style = Style::new().bold();
 pub const DIM: Style = Style::new().dimmed();
@@ -37,15 +48,36 @@ pub fn verdict_style(verdict: Verdict) -> Style {
     }
 }
 
+pub fn has_styles() -> bool {
+    static CHOICE: std::sync::OnceLock<anstream::ColorChoice> = std::sync::OnceLock::new();
+    *CHOICE.get_or_init(|| anstream::AutoStream::choice(&io::stdout())) != anstream::ColorChoice::Never
+}
+
+pub fn unstyled(text: &str) -> String {
+    anstream::adapter::strip_str(text).to_string()
+}
+
 /// Styles are dropped unless standard output is a terminal that wants them.
 pub fn print(text: &str) {
-    static CHOICE: std::sync::OnceLock<anstream::ColorChoice> = std::sync::OnceLock::new();
-    let plain = *CHOICE.get_or_init(|| anstream::AutoStream::choice(&io::stdout()))
-        == anstream::ColorChoice::Never;
-    write_out(
-        if plain { anstream::adapter::strip_str(text).to_string() } else { text.to_owned() }
-            .as_bytes(),
-    );
+    match console::in_session() {
+        _ if text.is_empty() => {}
+        true => console::send(Message::Print(text.into())),
+        false if has_styles() => write_out(text.as_bytes()),
+        false => write_out(unstyled(text).as_bytes()),
+    }
+}
+
+/// A quiet sentence.
+pub fn say(text: &str) {
+    print(&hanging(&paint(DIM, text), ""));
+}
+
+/// Styled text after `first`, with the rest of it in line. In a session it is wrapped.
+pub fn hanging(styled: &str, first: &str) -> String {
+    let (hang, columns) = (" ".repeat(wrap::width(first)), console::columns().unwrap_or(usize::MAX));
+    let margins = std::iter::once(first).chain(std::iter::repeat(&*hang));
+    let lines = styled.split('\n').zip(margins);
+    lines.map(|(line, margin)| wrap::hanging(line, margin, &hang, columns)).collect()
 }
 
 pub fn json(value: &impl serde::Serialize) {
@@ -63,7 +95,10 @@ pub fn json_line(value: &impl serde::Serialize) -> String {
 pub fn write_to(file: Option<&std::path::Path>, text: &str) -> Result<(), crate::Failure> {
     match file {
         Some(path) => {
-            std::fs::write(path, text).map_err(|error| format!("{}: {error}", path.display()))?
+            std::fs::write(path, text).map_err(|error| format!("{}: {error}", path.display()))?;
+            if console::in_session() {
+                say(&format!("Wrote {}.", path.display()));
+            }
         }
         None => write_out(text.as_bytes()),
     }
@@ -71,16 +106,34 @@ pub fn write_to(file: Option<&std::path::Path>, text: &str) -> Result<(), crate:
 }
 
 pub fn write_out(bytes: &[u8]) {
+    if console::in_session() {
+        return print(&harmless(&String::from_utf8_lossy(bytes)));
+    }
     let mut out = io::stdout().lock();
     let _ = out.write_all(bytes).and_then(|()| out.flush());
 }
 
 pub fn error(message: &str) {
-    let _ = writeln!(anstream::stderr(), "{} {}", paint(BAD.bold(), "error:"), harmless(message));
+    complain(error_text(message));
+}
+
+pub fn error_text(message: &str) -> String {
+    labelled(paint(BAD.bold(), "error:"), message)
 }
 
 pub fn warning(message: &str) {
-    let _ = writeln!(anstream::stderr(), "{} {}", paint(WARN.bold(), "note:"), harmless(message));
+    complain(labelled(paint(WARN.bold(), "note:"), message));
+}
+
+fn labelled(label: String, message: &str) -> String {
+    wrap::block(&format!("{label} {}", harmless(message)), "", console::columns().unwrap_or(usize::MAX))
+}
+
+fn complain(text: String) {
+    if console::in_session() {
+        return print(&text);
+    }
+    let _ = write!(anstream::stderr(), "{text}");
 }
 
 pub fn seconds(milliseconds: u64) -> String {

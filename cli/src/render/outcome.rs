@@ -2,33 +2,55 @@
 
 use std::fmt::Write;
 
+use savant_common::protocol::FidId;
 use savant_common::text::{count, headline, tail};
 use savant_common::{
-    ChangeKind, CheckKind, CheckStatus, Evidence, Experiment, FileChange, Finding, Outcome,
-    Severity, Spending, Verdict,
+    CheckKind, CheckStatus, Evidence, Experiment, Finding, Outcome, Severity, Spending, Verdict,
 };
 
-use super::{ACCENT, BAD, BOLD, DIM, GOOD, WARN, harmless, paint, seconds, verdict_style};
+use super::{ACCENT, BAD, DIM, GOOD, WARN, diff, hanging, harmless, paint, seconds, verdict_style, wrap};
+use crate::console::{self, spelled};
 
-const MAX_DIFF_LINES: usize = 400;
-const MAX_FILE_LINES: usize = 150;
-const MAX_FILES: usize = 100;
 const MAX_FINDINGS: usize = 30;
 const FAILURE_BYTES: usize = 1_500;
 
 pub fn render(outcome: &Outcome, elapsed_ms: u64, shows_diff: bool) -> String {
     let Some(session) = &outcome.session else { return String::new() };
+    let changes = outcome.changes.iter();
+    let changes = changes.filter(|change| shows_diff && console::is_news((&change.path, &change.diff)));
+    let diff = diff(&changes.cloned().collect::<Vec<_>>(), false);
     let next = match outcome.fid.filter(|_| outcome.verdict != Verdict::Verified) {
         Some(fid) if outcome.changes.is_empty() => {
-            format!("to go on: savant fid approve {fid}, and savant run --fid {fid}")
+            Some(format!("to go on: {} {fid}, and {}", spelled("fid approve"), building(fid)))
         }
-        Some(fid) => format!("to go on: savant run --fid {fid}, or savant fid close {fid}"),
-        None => format!("to go on: savant run --resume {session} \"…\""),
+        Some(fid) => Some(format!("to go on: {}, or {} {fid}", building(fid), spelled("fid close"))),
+        None if !console::in_session() => Some(format!("to go on: savant run --resume {session} \"…\"")),
+        None => (outcome.verdict == Verdict::Clean).then(|| "/verify runs the whole audit".into()),
     };
-    let facts = [format!("{} · {}", spending(&outcome.spending), seconds(elapsed_ms)), next];
-    diff(if shows_diff { &outcome.changes } else { &[] }, false)
-        + "\n"
-        + &judgement(outcome, extent(outcome).into_iter().chain(facts))
+    if let Some(aside) = aside(outcome).filter(|_| console::in_session() && next.is_none()) {
+        return diff + &aside;
+    }
+    let spent = Some(&outcome.spending).filter(|spent| spent.requests > 0 || !console::in_session());
+    let spent = spent.map(|spent| spending(spent) + " · ").unwrap_or_default() + &seconds(elapsed_ms);
+    diff + "\n" + &judgement(outcome, extent(outcome).into_iter().chain([spent]).chain(next))
+}
+
+/// In a session, a turn that judged nothing needs no card.
+fn aside(outcome: &Outcome) -> Option<String> {
+    let is_answer = outcome.spending.requests > 0 && outcome.reason.starts_with("No file changed");
+    match outcome.verdict {
+        Verdict::Error => Some("\n".into()),
+        Verdict::Interrupted => Some(format!("\n{}\n", paint(WARN, "■ interrupted"))),
+        Verdict::Unchanged if !outcome.evidence.is_empty() => None,
+        Verdict::Unchanged if is_answer => Some(String::new()),
+        Verdict::Unchanged => Some(hanging(&paint(DIM, &outcome.reason), "")),
+        _ => None,
+    }
+}
+
+/// The command that takes a FID through the loop.
+pub fn building(fid: FidId) -> String {
+    format!("{} {fid}", if console::in_session() { "/build" } else { "savant run --fid" })
 }
 
 /// The outcome of an audit on its own.
@@ -41,14 +63,26 @@ fn extent(outcome: &Outcome) -> Option<String> {
     Some(format!("{} changed · tree {tree:.12}", count(outcome.changes.len(), "file")))
 }
 
-/// The verdict, what was run, what was found, and then `facts`.
+/// The verdict and its grounds. A session shows them as a card.
 fn judgement(outcome: &Outcome, facts: impl IntoIterator<Item = String>) -> String {
-    let mut text = String::new();
-    // An error's reason goes to standard error.
-    if outcome.verdict != Verdict::Error {
-        let verdict = paint(verdict_style(outcome.verdict).bold(), &outcome.verdict.to_string());
-        let _ = writeln!(text, "{verdict}  {}", harmless(&outcome.reason).replace('\n', "\n  "));
+    let (style, grounds) = (verdict_style(outcome.verdict), grounds(outcome, facts));
+    let (verdict, reason) = (outcome.verdict.to_string(), harmless(&outcome.reason));
+    match console::columns() {
+        // An error's reason goes to standard error.
+        _ if outcome.verdict == Verdict::Error => grounds,
+        None => format!("{}  {}\n{grounds}", paint(style.bold(), &verdict), reason.replace('\n', "\n  ")),
+        Some(columns) => {
+            let badge = paint(style.bold(), &verdict.to_uppercase().replace('_', " "));
+            let grounds = grounds.lines().map(|line| line.strip_prefix("  ").unwrap_or(line));
+            let text = format!("{badge}  {reason}\n{}", grounds.collect::<Vec<_>>().join("\n"));
+            wrap::block(&text, &format!("{} ", paint(style, "┃")), columns)
+        }
     }
+}
+
+/// What was run, what was found, and then `facts`.
+fn grounds(outcome: &Outcome, facts: impl IntoIterator<Item = String>) -> String {
+    let mut text = String::new();
     for evidence in &outcome.evidence {
         let _ = writeln!(text, "  {}", check_line(evidence));
         let is_shown = outcome.exit_code() != 0
@@ -78,8 +112,11 @@ fn judgement(outcome: &Outcome, facts: impl IntoIterator<Item = String>) -> Stri
         .findings
         .iter()
         .any(|finding| finding.severity == Severity::Review || finding.rule == "credential");
-    let facts =
-        facts.into_iter().chain(is_open.then(|| "to accept a finding: savant accept ID".into()));
+    let hint = match console::in_session() {
+        true => (!outcome.findings.is_empty()).then_some("/findings to open, accept or send back"),
+        false => is_open.then_some("to accept a finding: savant accept ID"),
+    };
+    let facts = facts.into_iter().chain(hint.map(Into::into));
     facts.for_each(|fact| _ = writeln!(text, "  {}", paint(DIM, &fact)));
     text
 }
@@ -130,52 +167,6 @@ pub fn check_line(evidence: &Evidence) -> String {
     let detail =
         paint(DIM, &format!("{result}, {}", time_taken(evidence.duration_ms, evidence.reused)));
     format!("{mark} {}: {}  {detail}", evidence.kind, harmless(&headline(&evidence.command, 100)))
-}
-
-/// Unless it is `whole`, a long diff is cut to what a person will read in passing.
-pub fn diff(changes: &[FileChange], whole: bool) -> String {
-    let [mut room, file_lines, files] =
-        if whole { [usize::MAX; 3] } else { [MAX_DIFF_LINES, MAX_FILE_LINES, MAX_FILES] };
-    let mut text = String::new();
-    for FileChange { path, kind, added_lines, removed_lines, diff } in changes.iter().take(files) {
-        let (label, most) = match kind {
-            ChangeKind::Added => (" (new)", file_lines),
-            ChangeKind::Modified => ("", file_lines),
-            ChangeKind::Deleted => (" (deleted)", if whole { file_lines } else { 0 }),
-        };
-        let (added, removed) =
-            (paint(GOOD, &format!("+{added_lines}")), paint(BAD, &format!("-{removed_lines}")));
-        let _ = writeln!(
-            text,
-            "\n{}{label}  {added} {removed}",
-            paint(BOLD, &path.replace('\n', "\u{fffd}"))
-        );
-        let (total, shown) = (diff.lines().count(), most.min(room));
-        for line in diff.lines().take(shown) {
-            let styles = [('+', GOOD), ('-', BAD), ('@', ACCENT)];
-            let style = styles
-                .into_iter()
-                .find(|(mark, _)| line.starts_with(*mark))
-                .map(|(_, style)| style);
-            let _ = writeln!(
-                text,
-                "{}",
-                paint(style.unwrap_or_default(), &savant_common::text::clip(line, 500))
-            );
-        }
-        if total > shown && shown > 0 {
-            let _ = writeln!(
-                text,
-                "{}",
-                paint(DIM, &format!("… {} more", count(total - shown, "line")))
-            );
-        }
-        room -= total.min(shown);
-    }
-    if changes.len() > files {
-        let _ = writeln!(text, "\n… and {} more", count(changes.len() - files, "file"));
-    }
-    text
 }
 
 fn spending(Spending { requests, usage, cost_usd }: &Spending) -> String {

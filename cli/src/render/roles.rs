@@ -6,7 +6,9 @@ use std::path::Path;
 use savant_common::protocol::{Ending, FidId, Phase, Stage, Target};
 use savant_common::text::{clip, headline, some_of};
 
+use super::markdown::markdown;
 use super::{ACCENT, BAD, BOLD, DIM, harmless, paint};
+use crate::console;
 
 /// Tells apart the parts of a goal, whose lines are mixed when they run side by side.
 #[derive(Default)]
@@ -85,13 +87,19 @@ pub(super) fn finished(label: &str, ending: Ending, summary: &str, changed: &[St
 }
 
 pub fn plan(fid: FidId, path: &Path, text: &str) -> String {
-    let bar = paint(DIM, "│");
-    let lines = text.lines().map(|line| {
-        match line.trim_start_matches('#').strip_prefix(' ').filter(|_| line.starts_with('#')) {
-            Some(heading) => format!("{bar} {}\n", paint(BOLD, heading)),
-            None => format!("{bar} {}\n", harmless(line)),
+    let body = match console::columns() {
+        Some(columns) => markdown(text, columns.saturating_sub(2)),
+        None => {
+            let lines = text.lines().map(|line| {
+                match line.trim_start_matches('#').strip_prefix(' ').filter(|_| line.starts_with('#')) {
+                    Some(heading) => paint(BOLD, heading) + "\n",
+                    None => harmless(line) + "\n",
+                }
+            });
+            lines.collect()
         }
-    });
+    };
+    let body: String = body.lines().map(|line| format!("{} {line}\n", paint(DIM, "│"))).collect();
     let head = paint(DIM, &format!("╭ {fid} · {}", path.display()));
-    format!("{head}\n{}{}\n", lines.collect::<String>(), paint(DIM, "╰"))
+    format!("{head}\n{body}{}\n", paint(DIM, "╰"))
 }

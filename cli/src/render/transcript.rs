@@ -3,18 +3,25 @@
 use std::io::{self, IsTerminal};
 
 use savant_common::text::{clip, headline};
-use savant_common::{Answer, Event, Mode};
+use savant_common::{CheckStatus, Event, Mode};
 
+use super::markdown::Markdown;
 use super::roles::{self, Labels};
-use super::{ACCENT, BAD, BOLD, DIM, WARN, harmless, outcome, paint, print, seconds};
+use super::steps::{remark, step};
+use super::{ACCENT, BOLD, DIM, WARN, hanging, harmless, has_styles, outcome, paint, print, wrap};
+use crate::console::{self, Message};
 
+const CHANGING: &[&str] = &["apply_patch", "run_command", "str_replace", "write_file"];
+const MAX_ENTERED_LINES: usize = 8;
+const MAX_ENTERED_BYTES: usize = 1_000;
 /// Short enough not to wrap, so that it can be erased.
 const STATUS_BYTES: usize = 60;
 const ERASE_LINE: &str = "\r\x1b[2K";
 
 #[derive(Clone, Copy, PartialEq)]
 enum Section {
-    Words,
+ Prompt,
+ Words,
     Steps,
 }
 
@@ -29,14 +36,17 @@ pub struct Transcript {
     is_mid_line: bool,
     has_status: bool,
     labels: Labels,
-    pub shows_diff: bool,
+    /// In a session that has a live area.
+ markdown: Option<Markdown>,
+ pub shows_diff: bool,
+    /// The first prompt is on the screen already.
+    pub skips_prompt: bool,
 }
 
 impl Transcript {
     pub fn live() -> Self {
-        let is_live = io::stdout().is_terminal()
-            && anstream::AutoStream::choice(&io::stdout()) != anstream::ColorChoice::Never;
-        Self {
+        let is_live = io::stdout().is_terminal() && has_styles() && !console::in_session();
+ Self {
             started_ms: 0,
             is_live,
             section: None,
@@ -44,7 +54,9 @@ impl Transcript {
             is_mid_line: false,
             has_status: false,
             labels: Labels::default(),
-            shows_diff: true,
+            markdown: console::columns().map(Markdown::new),
+ shows_diff: true,
+ skips_prompt: false,
         }
     }
 
@@ -53,6 +65,7 @@ impl Transcript {
         let mut transcript = Self { is_live: false, ..Self::live() };
         for (at_ms, event) in events {
             match event {
+                Event::Prompt(_) | Event::TurnStarted { .. } if transcript.markdown.is_some() => {}
                 Event::TurnStarted { .. } if transcript.section.take().is_some() => print("\n"),
                 Event::Prompt(prompt) => transcript
                     .line(&paint(BOLD, &format!("> {}", prompt.text.trim().replace('\n', "\n> ")))),
@@ -71,6 +84,9 @@ impl Transcript {
         match event {
             Event::TurnStarted { turn, model, workspace, mode, .. } => {
                 (self.started_ms, self.labels) = (at_ms, Labels::default());
+                if console::in_session() {
+                    return;
+                }
                 let mode = match mode {
                     Mode::Hybrid => String::new(),
                     Mode::Analyze => " · read-only".into(),
@@ -82,13 +98,23 @@ impl Transcript {
                 ));
             }
             Event::Compacted { .. } => self.line(&paint(DIM, "• the history was compacted")),
+            Event::Prompt(_) if std::mem::take(&mut self.skips_prompt) => self.section = Some(Section::Prompt),
+ Event::Prompt(prompt) if self.markdown.is_some() => {
+                self.end_words();
+                self.section = Some(Section::Prompt);
+                let images = " [image]".repeat(prompt.images.len());
+                print(&format!("\n{}", entered(&(prompt.text.clone() + &images))));
+            }
+            Event::Notice { text } if !console::is_news(text) => {}
+            // The card has them.
+            Event::CheckFinished(evidence) if self.markdown.is_some() && evidence.status == CheckStatus::Passed => {}
             Event::Prompt(_) | Event::Note { .. } => self.status("waiting for the model"),
             Event::ReasoningDelta { .. } if !self.is_mid_line => self.status("thinking"),
             Event::TextDelta { text } => self.words(text),
             Event::Reply(_) => self.end_words(),
             Event::ToolStarted { tool, subject, .. } => self.status(&format!("{tool} {subject}")),
             Event::ToolFinished { .. } => {
-                step(event).into_iter().for_each(|line| self.line(&line));
+                step(event, 0).into_iter().for_each(|line| self.line(&line));
                 self.status("waiting for the model");
             }
             Event::Phase { fid: Some(fid), stage } => self.line(&self.labels.phase(*fid, *stage)),
@@ -144,7 +170,9 @@ impl Transcript {
                 None
             }
             Event::CheckFinished(evidence) => Some(outcome::check_line(evidence)),
-            event => step(event).or(remark(event).map(|text| paint(WARN, &format!("! {text}")))),
+            // The live area has shown it, and the report says what came of it.
+            Event::ToolFinished { tool, result, .. } if self.markdown.is_some() && !result.is_error && !CHANGING.contains(&&**tool) => None,
+            event => step(event, label.len() + 3).or(remark(event).map(|text| paint(WARN, &format!("! {text}")))),
         };
         if let Some(line) = line {
             self.line(&format!("  {} {line}", paint(DIM, label)));
@@ -153,6 +181,11 @@ impl Transcript {
     }
 
     fn words(&mut self, text: &str) {
+        if let Some(markdown) = &mut self.markdown {
+            markdown.columns = console::columns().unwrap_or(markdown.columns);
+            let (rows, preview) = (markdown.push(text), markdown.preview());
+            return self.settle(rows, preview);
+        }
         self.held.push_str(text);
         let start =
             if self.is_mid_line { 0 } else { self.held.len() - self.held.trim_start().len() };
@@ -165,7 +198,20 @@ impl Transcript {
         }
     }
 
+    fn settle(&mut self, rows: String, mut preview: Vec<String>) {
+        if !rows.is_empty() {
+            print(&(self.enter(Section::Words) + &rows));
+        }
+        if !preview.is_empty() && self.section != Some(Section::Words) {
+            preview.insert(0, String::new());
+        }
+                console::send(Message::Preview(preview));
+    }
+
     fn end_words(&mut self) {
+        if let Some(rows) = self.markdown.as_mut().map(Markdown::finish) {
+            return self.settle(rows, Vec::new());
+        }
         self.held.clear();
         if std::mem::take(&mut self.is_mid_line) {
             print("\n");
@@ -174,7 +220,15 @@ impl Transcript {
 
     fn line(&mut self, line: &str) {
         self.end_words();
-        print(&format!("{}{line}\n", self.enter(Section::Steps)));
+        let line = match console::columns() {
+            Some(columns) if !line.contains('\n') && wrap::width(line) > columns => {
+                let words = line.trim_start();
+                let indent = &line[..line.len() - words.len()];
+                wrap::hanging(words, indent, &format!("{indent}  "), columns)
+            }
+            _ => format!("{line}\n"),
+        };
+        print(&(self.enter(Section::Steps) + &line));
     }
 
     fn status(&mut self, text: &str) {
@@ -203,47 +257,12 @@ impl Transcript {
     }
 }
 
-fn step(event: &Event) -> Option<String> {
-    let Event::ToolFinished { tool, subject, summary, result } = event else { return None };
-    let (mark, style) =
-        if result.is_error { (paint(BAD, "✗"), BAD) } else { (paint(ACCENT, "•"), DIM) };
-    let mut line = format!("{mark} {}", paint(ACCENT, &headline(tool, 40)));
-    line.extend((!subject.is_empty()).then(|| format!(" {}", harmless(&clip(subject, 100)))));
-    line.extend((!summary.is_empty()).then(|| format!("  {}", paint(style, summary))));
-    Some(line)
-}
-
-/// One line for an event that is neither the model's words nor a step.
-pub fn remark(event: &Event) -> Option<String> {
-    Some(match event {
-        Event::Notice { text } => text.clone(),
-        Event::Retry { reason, wait_ms: 0 } => reason.clone(),
-        Event::Retry { reason, wait_ms } => {
-            format!("{reason}; trying again in {}", seconds(*wait_ms))
-        }
-        Event::Asked { question, answer } => {
-            let span = match answer {
-                Answer::Absent | Answer::No => return None,
-                Answer::Once => {
-                    return Some(format!("allowed once: {}", headline(&question.subject, 100)));
-                }
-                Answer::Conversation => "for this conversation",
-                Answer::Always => "always in this project",
-            };
-            format!(
-                "allowed {span}: {}",
-                question
-                    .rules
-                    .iter()
-                    .map(|rule| format!("`{rule}`"))
-                    .collect::<Vec<_>>()
-                    .join(", ")
-            )
-        }
-        Event::Undone { turn } => format!("turn {turn} was undone"),
-        Event::Redone { turn } => format!("turn {turn} was redone"),
-        Event::Committed { turn } => format!("turn {turn} was committed"),
-        Event::Rewound { turn } => format!("the conversation was rewound to turn {turn}"),
-        _ => return None,
-    })
+/// What the operator entered, with a long paste cut short.
+pub fn entered(text: &str) -> String {
+    let lines: Vec<_> = text.trim().lines().map(|line| clip(line, MAX_ENTERED_BYTES)).collect();
+    let shown = if lines.len() > MAX_ENTERED_LINES + 1 { MAX_ENTERED_LINES } else { lines.len() };
+    let mut text: Vec<_> = lines[..shown].iter().map(|line| paint(BOLD, line)).collect();
+    let left_out = lines.len() - shown;
+    text.extend((left_out > 0).then(|| paint(DIM, &format!("… {left_out} more lines"))));
+    hanging(&text.join("\n"), &format!("{} ", paint(ACCENT.bold(), "❯")))
 }

@@ -243,7 +243,7 @@ impl Turn<'_> {
         self.finish_call(&call, String::new(), output);
     }
 
-    fn follow_up(&mut self, effect: &Effect, output: &mut Output) {
+    pub(crate) fn follow_up(&mut self, effect: &Effect, output: &mut Output) {
         match effect {
             Effect::Run(run) => {
                 self.ran_a_check |=

@@ -66,14 +66,19 @@ pub(crate) struct Asked {
 
 /// The events of a log that no rewind has taken back.
 pub fn live_events(events: &[Event]) -> Vec<&Event> {
-    let mut live: Vec<&Event> = Vec::new();
-    for event in events {
-        let Event::Rewound { turn: last } = event else {
-            live.push(event);
+    unrewound(events, |event| event)
+}
+
+/// The same, for items that each hold an event.
+pub fn unrewound<T>(items: impl IntoIterator<Item = T>, event: impl Fn(&T) -> &Event) -> Vec<T> {
+    let mut live = Vec::new();
+    for item in items {
+        let &Event::Rewound { turn: last } = event(&item) else {
+            live.push(item);
             continue;
         };
         let is_later =
-            |event: &&Event| matches!(event, Event::TurnStarted { turn, .. } if turn > last);
+            |item: &T| matches!(event(item), Event::TurnStarted { turn, .. } if *turn > last);
         live.truncate(live.iter().position(is_later).unwrap_or(live.len()));
     }
     live

@@ -17,6 +17,7 @@ mod delegation;
 mod hooks;
 mod losses;
 mod machine;
+mod mentions;
 mod orchestrator;
 mod ownership;
 mod protocol;
@@ -34,7 +35,7 @@ use savant_common::protocol::{FidId, Inquiry, Ruling};
 use savant_common::{Answer, Event, Question};
 
 pub use checking::Standards;
-pub use conversation::{Conversation, live_events};
+pub use conversation::{Conversation, live_events, unrewound};
 pub use protocol::{Aim, Assignment, Commission, exhibit, objection};
 pub use records::{Filed, RecordError, Records, check_plans, unclosed};
 pub use team::{Relocate, Site};
@@ -73,7 +74,13 @@ impl Steering {
         !self.waiting().is_empty()
     }
 
-    fn take(&self) -> Vec<String> {
+    /// What the Orchestrator has not been given yet.
+    pub fn unheard(&self) -> Vec<String> {
+        self.since(0)
+    }
+
+    /// The same, and it will not be given it.
+    pub fn take(&self) -> Vec<String> {
         std::mem::take(&mut self.waiting())
     }
 

@@ -55,6 +55,8 @@ pub struct Setup {
     pub limits: Limits,
     /// What the operator should hear first.
     pub notices: Vec<String>,
+    /// What the model should hear before the prompt.
+    pub background: String,
     pub cancel: CancellationToken,
     pub steering: Steering,
 }
@@ -78,6 +80,7 @@ pub(crate) struct Turn<'a> {
     pub fid: Option<FidId>,
 
     pub task: String,
+    background: String,
     pub checks: Vec<Check>,
     pub trials: Vec<Trial>,
     /// The last audit.
@@ -95,7 +98,9 @@ pub(crate) struct Turn<'a> {
 pub async fn run(mut setup: Setup, prompt: UserMessage, frontend: &mut dyn Frontend) -> Outcome {
     let (interrupt, notices) = (setup.cancel.clone(), std::mem::take(&mut setup.notices));
     let (assignment, pulse) = (std::mem::take(&mut setup.assignment), setup.log.pulse());
+    let background = std::mem::take(&mut setup.background);
     let mut turn = Turn::lead(setup, frontend);
+    turn.background = background;
     let (session, number) = (turn.recorder.session.clone(), turn.recorder.conversation.turns + 1);
     let span = tracing::info_span!("turn", %session, number);
     let (clock, seconds) = (turn.cancel.clone(), turn.team.limits.seconds);
@@ -169,6 +174,7 @@ impl<'a> Turn<'a> {
             duty: Duty::default(),
             fid: None,
             task: String::new(),
+ background: String::new(),
             trials: Vec::new(),
             audited: None,
             ran_a_check: false,
@@ -249,7 +255,7 @@ impl<'a> Turn<'a> {
         started.objection.map_or(Ok(()), |objection| {
             Err(Halt::Stopped(format!("Nothing was done, because {objection}")))
         })?;
-        let mut news = started.context + briefing::mode_change(last_mode, mode);
+        let mut news = started.context + &self.background + briefing::mode_change(last_mode, mode);
         match &self.recorder.conversation.preamble {
             Some(preamble) if preamble.edit_format == self.format => {
                 news += &self.instructor.for_workspace(&mut self.recorder, false)
@@ -277,8 +283,10 @@ impl<'a> Turn<'a> {
         if !text.is_empty() {
             self.recorder.record(Event::Note { text });
         }
-        if said.objection.is_none() {
-            self.recorder.record(Event::Prompt(prompt));
+        match said.objection {
+            Some(_) => {}
+            None if self.recorder.agent.is_none() => Box::pin(self.record_with_mentions(prompt)).await,
+            None => self.recorder.record(Event::Prompt(prompt)),
         }
         said.objection
     }

@@ -64,9 +64,7 @@ pub async fn discover(settings: &Settings, env: &Environment) -> Result<ModelId,
 pub async fn probe(model: &Model) -> Result<(), ProviderError> {
     let (endpoint, wanted) = (&model.endpoint, model.id.name.as_str());
     let test = async {
-        if let Some(path) = model.quirks.key_check_path {
-            get(endpoint, path, PROBE_LIMIT).await?;
-        }
+        check_key(endpoint).await?;
         let listed = list(endpoint, PROBE_LIMIT).await?;
         if has_model(&listed, model) {
             return Ok(());
@@ -94,13 +92,41 @@ fn has_model(listed: &[Value], model: &Model) -> bool {
     })
 }
 
+/// The chat models that `provider` lists, if it answers and accepts the key.
+pub async fn models_of(
+    provider: &str,
+    settings: &Settings,
+    env: &Environment,
+) -> Result<Vec<ModelId>, SetupError> {
+    let endpoint = Endpoint::new(provider, settings, env)?;
+    let listing = async {
+        check_key(&endpoint).await?;
+        chat_models(&endpoint, PROBE_LIMIT).await
+    };
+    listing.await.map_err(|failure| SetupError::Listing(ProviderError::new(&endpoint, &failure)))
+}
+
+async fn check_key(endpoint: &Endpoint) -> Result<(), Failure> {
+    match endpoint.preset.quirks.key_check_path {
+        Some(path) => get(endpoint, path, PROBE_LIMIT).await.map(drop),
+        None => Ok(()),
+    }
+}
+
 async fn first_chat_model(endpoint: &Endpoint, limit: Duration) -> Result<ModelId, Failure> {
+    Ok(chat_models(endpoint, limit).await?.swap_remove(0))
+}
+
+/// At least one.
+async fn chat_models(endpoint: &Endpoint, limit: Duration) -> Result<Vec<ModelId>, Failure> {
     let listed = list(endpoint, limit).await?;
     let chats = |name: &&str| !NOT_FOR_CHAT.iter().any(|word| name.to_lowercase().contains(word));
-    let name = listed.iter().filter_map(name).find(chats);
-    let name =
-        name.ok_or_else(|| Failure::fatal(ErrorKind::UnknownModel, "it has no chat model"))?;
-    Ok(ModelId { provider: endpoint.provider.clone(), name: name.to_owned() })
+    let id = |name: &str| ModelId { provider: endpoint.provider.clone(), name: name.to_owned() };
+    let models: Vec<_> = listed.iter().filter_map(name).filter(chats).map(id).collect();
+    if models.is_empty() {
+        return Err(Failure::fatal(ErrorKind::UnknownModel, "it has no chat model"));
+    }
+    Ok(models)
 }
 
 async fn list(endpoint: &Endpoint, limit: Duration) -> Result<Vec<Value>, Failure> {

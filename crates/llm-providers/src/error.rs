@@ -37,6 +37,8 @@ pub enum SetupError {
          or name the model with --model openai-compatible/NAME."
     )]
     NoModelAt { address: String, reason: String },
+    #[error("{}", .0.summary)]
+    Listing(ProviderError),
 }
 
 /// Why a request failed for good.

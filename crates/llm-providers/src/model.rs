@@ -26,7 +26,7 @@ pub struct Model {
     /// The user's limit on a reply.
     pub(crate) max_output_tokens: Option<u64>,
     pub(crate) temperature: Option<f64>,
-    pub(crate) effort: Option<String>,
+    pub effort: Option<String>,
     pub(crate) known: Option<&'static catalog::Entry>,
     tariff: Option<Tariff>,
 }

@@ -212,3 +212,25 @@ pub(crate) fn same_provider(a: &str, b: &str) -> bool {
     }
     unalias(a).eq_ignore_ascii_case(unalias(b))
 }
+
+/// A provider that needs no settings, as a guided set-up offers it.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Provider {
+    pub name: &'static str,
+    /// `None` if the user must give it.
+    pub address: Option<&'static str>,
+    /// That of a hosted service, which needs a key.
+    pub default_model: Option<&'static str>,
+}
+
+pub fn providers() -> Vec<Provider> {
+    let described = PRESETS.iter().map(|preset| Provider {
+        name: preset.name,
+        address: preset.base_url,
+        default_model: match preset.hosting {
+            Hosting::Service { default_model } => Some(default_model),
+            _ => None,
+        },
+    });
+    described.collect()
+}

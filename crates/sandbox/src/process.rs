@@ -27,6 +27,17 @@ pub enum Ending {
     Flooded,
 }
 
+impl std::fmt::Display for Ending {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Exited(code) => write!(f, "exit status {code}"),
+            Self::TimedOut => f.write_str("timed out"),
+            Self::Stopped => f.write_str("interrupted"),
+            Self::Flooded => f.write_str("stopped for printing without end"),
+        }
+    }
+}
+
 /// Dropping it ends the command and all that it started.
 pub struct Process {
     shared: Arc<Mutex<Shared>>,

@@ -162,6 +162,13 @@ impl Store {
         read().map_err(unusable(&self.home))
     }
 
+    /// Where a conversation's last turn ran.
+    pub fn workspace(&self, id: &SessionId) -> Result<PathBuf, StoreError> {
+        let query = "SELECT workspace FROM sessions WHERE key = ?1";
+        let found = self.connection.query_row(query, [self.key(id)?], |row| row.get::<_, String>(0));
+        Ok(found.map_err(|error| unusable(&self.home)(error.into()))?.into())
+    }
+
     /// A conversation so far, even if another process holds it.
     pub fn history(&self, id: &SessionId) -> Result<History, StoreError> {
         Ok(self.read(self.key(id)?).map_err(unusable(&self.home))?.0)

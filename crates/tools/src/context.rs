@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
 use savant_echo::{Confinement, Place, Run, Script};
-use savant_knowledge_graph::Index;
+use savant_knowledge_graph::{Answer, Index, Query};
 use savant_sandbox::{Access, Backend, Sandbox};
 use savant_web::Web;
 use savant_workspace::search::{Scope, SearchError};
@@ -14,6 +14,7 @@ use savant_workspace::{Editor, Location, Secrets, Workspace, WorkspacePath};
 use crate::shell::Shell;
 
 const MAX_OUTPUT_BYTES: usize = 60_000;
+const MAX_NAMESAKES: usize = 3;
 
 pub struct Context {
     pub workspace: Arc<Workspace>,
@@ -127,6 +128,24 @@ impl Context {
     pub(crate) fn index(&self) -> Result<Index, String> {
         Index::open(self.workspace.root(), &self.home, self.secrets.clone())
             .map_err(|error| error.to_string())
+    }
+
+    /// What `read_files` takes for a file, for a range in one, or for a symbol's definitions.
+    pub fn places_named(&self, name: &str) -> Vec<String> {
+        let root = self.workspace.root();
+        let is_range = |end: &str| end.starts_with(|c: char| c.is_ascii_digit());
+        let file = name.rsplit_once(':').filter(|(_, end)| is_range(end));
+        if root.join(file.map_or(name, |(file, _)| file)).is_file() {
+            return vec![name.into()];
+        }
+        match self.index().map(|index| index.answer(&Query::Definition(name.into()))) {
+            Ok(Ok(Answer::Definitions(found))) => found
+                .iter()
+                .take(MAX_NAMESAKES)
+                .map(|entry| format!("{}:{}-{}", entry.file, entry.first_line, entry.last_line))
+                .collect(),
+            _ => Vec::new(),
+        }
     }
 
     pub fn has_jobs(&self) -> bool {

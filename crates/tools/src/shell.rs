@@ -289,11 +289,5 @@ fn report(process: &Process, ending: Option<Ending>) -> Output {
 }
 
 fn describe(ending: Option<Ending>) -> String {
-    match ending {
-        None => "running".into(),
-        Some(Ending::Exited(code)) => format!("exit status {code}"),
-        Some(Ending::TimedOut) => "timed out".into(),
-        Some(Ending::Stopped) => "interrupted".into(),
-        Some(Ending::Flooded) => "stopped for printing without end".into(),
-    }
+    ending.map_or("running".into(), |ending| ending.to_string())
 }

@@ -1,0 +1,69 @@
+//! The commands that the shell and a session share. Each gives its exit status.
+
+use savant_sdk::{Rewind, Task};
+
+use crate::args::{Config, Shared};
+use crate::console::{self, conversation};
+use crate::{Failure, audit, client, decisions, export, fids, graph, render, reports, review};
+
+pub async fn carry_out(command: Shared) -> Result<u8, Failure> {
+    match command {
+        Shared::Verify { session } => return crate::conversation::verify(session).await,
+        Shared::Commit(args) => return crate::conversation::commit(args).await,
+        Shared::Review(args) => return review::review(*args).await,
+        Shared::Fid(command) => return fids::fid(&client()?, command).await,
+        Shared::Roles { json } => reports::roles(client()?.roles()?, json),
+        Shared::Init => reports::init(&client()?.init()?),
+        Shared::Audit(args) => return audit::audit(args).await,
+        Shared::Attest(args) => return audit::attest(args).await,
+        Shared::Accept { ids, yes, revoke } => decisions::accept(&client()?, &ids, yes, revoke).await?,
+        Shared::Doctor { model, profile, json } => {
+            let usual = console::state(|state| state.task.clone()).unwrap_or_default();
+            let (model, profile) = (model.or(usual.model), profile.profile.or(usual.profile));
+            let task = Task { model, profile, ..Task::default() };
+            return Ok(reports::doctor(&client()?.doctor(&task).await, json));
+        }
+        Shared::Sessions { all, json } => reports::sessions(&client()?.sessions(all)?, all, json),
+        Shared::Undo(going) => decisions::reverse(client()?.undo()?, going).await?,
+        Shared::Redo(going) => decisions::reverse(client()?.redo()?, going).await?,
+        Shared::Rewind { turn, session, code, conversation: words, going } => {
+            let what = match (code, words) {
+                (true, _) => Rewind::Code,
+                (_, true) => Rewind::Conversation,
+                _ => Rewind::Both,
+            };
+            let (client, session) = (client()?, conversation(session)?);
+            let turn = match turn {
+                Some(turn) => turn,
+                None => crate::conversation::pick_turn(&client, &session).await?,
+            };
+            decisions::reverse(client.rewind(&session, turn, what)?, going).await?;
+        }
+        Shared::Diff { turn, session } => {
+            let session = turn.map(|_| conversation(session)).transpose()?;
+            reports::diff(&client()?.diff(session.as_ref().zip(turn))?)
+        }
+        Shared::Fork { id, turn } => {
+            render::print(&format!("{}\n", client()?.fork(&conversation(id)?, turn)?))
+        }
+        Shared::Index { json } => graph::index(&client()?, json)?,
+        Shared::Graph { command, json } => graph::graph(&client()?, command, json)?,
+        Shared::Export { id, format, output } => export::export(id, format, output).await?,
+        Shared::Usage { here, json } => reports::usage(&client()?.usage(!here)?, json),
+        Shared::Trust { revoke: true, .. } => client()?.distrust()?,
+        Shared::Trust { yes, .. } => decisions::trust(&client()?, yes).await?,
+        Shared::Login { provider, profile, file } => {
+            decisions::login(&client()?, provider.as_deref(), profile.profile.as_deref(), file).await?
+        }
+        Shared::Logout { provider, profile } => {
+            let was_saved = client()?.logout(&provider, profile.profile.as_deref())?;
+            was_saved.then_some(()).ok_or("no such key is saved")?;
+        }
+        Shared::Config(Config::Path) => {
+            render::print(&render::harmless(&format!("{}\n", client()?.settings_file().display())))
+        }
+        Shared::Config(Config::Set { key, value }) => client()?.configure(&key, Some(&value))?,
+        Shared::Config(Config::Unset { key }) => client()?.configure(&key, None)?,
+    }
+    Ok(0)
+}

@@ -1,0 +1,231 @@
+//! What runs when. One job at a time may change things, and those that only look run beside it.
+
+use std::collections::VecDeque;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::time::{Duration, Instant};
+
+use savant_common::{Event, UserMessage};
+use savant_sdk::{CancellationToken, SavantClient, Steering};
+use tokio::sync::mpsc;
+
+use super::Request;
+use super::slash::Slash;
+use crate::console::{self, Console, Message, Shared};
+use crate::render::{self, DIM, paint};
+
+/// As much as a main thread has. An audit walks deep syntax trees.
+const STACK_BYTES: usize = 8 << 20;
+/// The session's own messages come under this number.
+const NO_JOB: u64 = 0;
+/// How long the jobs get to end in good order when the session does.
+const LAST_WAIT: Duration = Duration::from_secs(5);
+
+pub type Inbox = mpsc::UnboundedReceiver<(u64, Message)>;
+
+pub struct Session {
+    pub client: SavantClient,
+    pub shared: Shared,
+    /// That of the last job that had the floor.
+    pub exit_code: u8,
+    pub is_ending: bool,
+    outbox: mpsc::UnboundedSender<(u64, Message)>,
+    can_ask: bool,
+    started: u64,
+    main: Option<Job>,
+    sides: Vec<Job>,
+    queue: VecDeque<(UserMessage, Request)>,
+}
+
+/// When a message reaches a turn that is under way.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Delivery {
+    AtNextStep,
+    Afterwards,
+}
+
+struct Job {
+    id: u64,
+    cancel: CancellationToken,
+    steering: Steering,
+    since: Instant,
+    /// The model has answered, and only the audit is left.
+    has_answered: bool,
+    /// It is an audit, which gives way to a new message.
+    yields: bool,
+    /// The loop's roles have overheard any steering.
+    ran_the_loop: bool,
+}
+
+impl Session {
+    pub fn new(client: SavantClient, shared: Shared, can_ask: bool) -> (Self, Inbox) {
+        let (outbox, inbox) = mpsc::unbounded_channel();
+        let (main, sides, queue) = Default::default();
+        let (exit_code, is_ending, started) = (0, false, NO_JOB);
+        (Self { client, shared, exit_code, is_ending, outbox, can_ask, started, main, sides, queue }, inbox)
+    }
+
+    /// Takes what the operator entered. If it cannot be understood, the error says why.
+    pub fn enter(&mut self, entered: UserMessage, is_literal: bool, delivery: Delivery) -> Result<(), String> {
+        let request = Request::parse(&entered, is_literal, &self.client)?;
+        if let Err(error) = self.client.remember_prompt(&entered.text) {
+            self.tell(Message::Print(render::error_text(&format!("the history was not saved: {error}"))));
+        }
+        match (&request, &self.main) {
+            (Request::Slash(Slash::Exit), _) => self.end(),
+            (Request::Prompt(prompt), Some(job))
+                if delivery == Delivery::AtNextStep
+                    && prompt.images.is_empty()
+                    && !job.yields
+                    && !job.cancel.is_cancelled() =>
+            {
+                job.steering.send(&prompt.text)
+            }
+            (_, Some(job)) if !request.only_looks() => {
+                if job.yields && delivery == Delivery::AtNextStep && request.ends_an_audit() {
+                    job.cancel.cancel();
+                    let why = "\nThe audit gives way. The next one will cover this change too.";
+                    self.tell(Message::Print(paint(DIM, why) + "\n"));
+                }
+                self.queue.push_back((entered, request));
+            }
+            _ => self.start(entered.text, request),
+        }
+        Ok(())
+    }
+
+    /// `line` is what the operator entered for it, if anything.
+    pub fn start(&mut self, line: String, request: Request) {
+        self.started += 1;
+        let (cancel, steering) = (CancellationToken::new(), Steering::default());
+        let (id, outbox, can_ask) = (self.started, self.outbox.clone(), self.can_ask);
+        let job = Job {
+            id,
+            cancel: cancel.clone(),
+            steering: steering.clone(),
+            since: Instant::now(),
+            has_answered: false,
+            yields: request.is_audit(),
+            ran_the_loop: false,
+        };
+        let console = Console { job: id, outbox, shared: self.shared.clone(), cancel, steering, can_ask };
+        let spawned = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(move || {
+            console::attach(console);
+            let work = AssertUnwindSafe(|| crate::complete(request.perform(line)));
+            console::send(Message::Ended { exit_code: catch_unwind(work).unwrap_or(1) });
+        });
+        match spawned {
+            Ok(_) if self.main.is_some() => self.sides.push(job),
+            Ok(_) => self.main = Some(job),
+            Err(error) => self.tell(Message::Print(render::error_text(&error.to_string()))),
+        }
+    }
+
+    /// Call it with each message before the view acts on it.
+    pub fn follow(&mut self, id: u64, message: &Message) {
+        match (message, self.main.as_mut().filter(|job| job.id == id)) {
+            (Message::Event(event), Some(job)) => job.follow(event),
+            (Message::Ended { exit_code }, Some(_)) => {
+                self.exit_code = *exit_code;
+                self.go_on();
+            }
+            (Message::Ended { .. }, None) => self.sides.retain(|job| job.id != id),
+            _ => {}
+        }
+    }
+
+    fn go_on(&mut self) {
+        let Some(Job { steering, ran_the_loop, .. }) = self.main.take().filter(|_| !self.is_ending) else { return };
+        let unheard = UserMessage::from(steering.take().join("\n\n"));
+        match unheard.text.is_empty() {
+            true => {}
+            false if ran_the_loop => self.tell(Message::Draft(unheard)),
+            false => self.queue.push_front((unheard.clone(), Request::Prompt(unheard))),
+        }
+        if let Some((entered, request)) = self.queue.pop_front() {
+            self.start(entered.text, request);
+        }
+    }
+
+    /// Stops the job with this number, or else the newest. It says whether there was one. What was
+    /// waiting for that job goes back to the composer.
+    pub fn interrupt(&mut self, id: Option<u64>) -> bool {
+        let mut jobs = self.sides.iter().rev().chain(&self.main);
+        let Some(job) = jobs.find(|job| id.map_or(!job.cancel.is_cancelled(), |id| id == job.id)) else {
+            return false;
+        };
+        job.cancel.cancel();
+        if self.is_main(job.id) {
+            while let Some(waiting) = self.take_back() {
+                self.tell(Message::Draft(waiting));
+            }
+        }
+        true
+    }
+
+    /// The last message that still waits.
+    pub fn take_back(&mut self) -> Option<UserMessage> {
+        let unheard = || Some(self.main.as_ref()?.steering.take().join("\n\n")).filter(|text| !text.is_empty());
+        self.queue.pop_back().map(|(entered, _)| entered).or_else(|| unheard().map(Into::into))
+    }
+
+    pub fn end(&mut self) {
+        self.is_ending = true;
+        self.sides.iter().chain(&self.main).for_each(|job| job.cancel.cancel());
+    }
+
+    /// Waits for the jobs to end, and gives `show` what they print meanwhile.
+    pub async fn wind_down(&mut self, inbox: &mut Inbox, mut show: impl FnMut(&str)) {
+        self.end();
+        let last = async {
+            while let Some((id, message)) = if self.is_idle() { inbox.try_recv().ok() } else { inbox.recv().await } {
+                self.follow(id, &message);
+                if let Message::Print(text) = message {
+                    show(&text);
+                }
+            }
+        };
+        let _ = tokio::time::timeout(LAST_WAIT, last).await;
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.main.is_none() && self.sides.is_empty()
+    }
+
+    pub fn is_main(&self, id: u64) -> bool {
+        self.main.as_ref().is_some_and(|job| job.id == id)
+    }
+
+    /// How long the job that has the floor has run.
+    pub fn elapsed(&self) -> Option<Duration> {
+        self.main.as_ref().map(|job| job.since.elapsed())
+    }
+
+    pub fn is_auditing(&self) -> bool {
+        self.main.as_ref().is_some_and(|job| job.yields)
+    }
+
+    /// What the operator has entered that is yet to be taken up, in order.
+    pub fn waiting(&self) -> Vec<(Delivery, String)> {
+        let steered = self.main.iter().flat_map(|job| job.steering.unheard());
+        let queued = self.queue.iter().map(|(entered, _)| &entered.text);
+        let short = |text: &str| savant_common::text::headline(text, 400).into_owned();
+        let steered = steered.map(|text| (Delivery::AtNextStep, short(&text)));
+        steered.chain(queued.map(|text| (Delivery::Afterwards, short(text)))).collect()
+    }
+
+    fn tell(&self, message: Message) {
+        let _ = self.outbox.send((NO_JOB, message));
+    }
+}
+
+impl Job {
+    fn follow(&mut self, event: &Event) {
+        match event {
+            Event::Reply(reply) => self.has_answered = reply.calls().next().is_none(),
+            Event::CheckStarted { .. } | Event::Phase { fid: None, .. } => self.yields |= self.has_answered,
+            Event::Fid { .. } => self.ran_the_loop = true,
+            Event::Note { .. } | Event::Prompt(_) | Event::Result(_) => (self.has_answered, self.yields) = (false, false),
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,46 @@
+//! An interactive session: what the operator enters, and the commands that it sets going.
+//!
+//! [`Session`] decides what runs when, and knows nothing of keys or screens. `tui` and `plain` are
+//! its two views.
+
+mod choices;
+mod clipboard;
+mod findings;
+mod jobs;
+mod meter;
+mod plain;
+mod recall;
+mod requests;
+mod setup;
+pub mod slash;
+
+use std::io::{self, IsTerminal};
+
+use savant_sdk::Task;
+
+use crate::args::Options;
+use crate::console::{self, Shared};
+use crate::{Failure, client, keyboard, tui};
+pub use clipboard::paste_image;
+pub use jobs::{Delivery, Inbox, Session};
+pub use meter::Meter;
+pub use requests::Request;
+
+pub async fn open(options: Options, plain: bool) -> Result<u8, Failure> {
+    let (client, shared) = (client()?, Shared::default());
+    let settings = client.terminal_settings()?;
+    console::survive_size_limits()?;
+    shared.lock().task = Task { is_interactive: true, ..options.onto(Task::default()) };
+    let is_present = keyboard::is_present();
+    let can_draw = io::stdout().is_terminal() && std::env::var("TERM").as_deref() != Ok("dumb");
+    let (mut session, inbox) = Session::new(client, shared, is_present);
+    let exit_code = if is_present && can_draw && !plain && !settings.plain {
+        tui::attend(&mut session, inbox, settings).await?
+    } else {
+        plain::attend(&mut session, inbox, is_present, settings.notify).await?
+    };
+    if let Some(id) = session.shared.lock().meter.session.clone().filter(|_| is_present) {
+        crate::render::say(&format!("\nTo go on with this conversation: savant --resume {id}"));
+    }
+    Ok(exit_code)
+}
