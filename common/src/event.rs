@@ -112,6 +112,10 @@ pub enum Event {
     ExperimentStarted {
         variant: String,
     },
+    /// The last lines of the command or check that is running. They replace those sent before.
+    Output {
+        text: String,
+    },
     /// The loop has moved on. A change that is made directly has no `fid`.
     Phase {
         fid: Option<FidId>,
@@ -173,7 +177,10 @@ impl Event {
     pub fn is_stored(&self) -> bool {
         !matches!(
             self.inner(),
-            Self::TextDelta { .. } | Self::ReasoningDelta { .. } | Self::ExperimentStarted { .. }
+            Self::TextDelta { .. }
+                | Self::ReasoningDelta { .. }
+                | Self::ExperimentStarted { .. }
+                | Self::Output { .. }
         )
     }
 }

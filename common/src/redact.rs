@@ -29,7 +29,7 @@ const SECRET_ENDINGS: &[&str] = &[
 /// pattern. If it has a group, only that is secret.
 const SHAPES: &[(&str, &str)] = &[
     (
-        "PRIVATE KEY",
+        PRIVATE_KEY,
         r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?:\\n|[\r\n])([A-Za-z0-9+/=|:,\\ \r\n]{40,})",
     ),
     ("sk-", r"(?-u:\b)sk-(?:[a-z]+-)?[A-Za-z_-]*[0-9][A-Za-z0-9_-]{19,}"),
@@ -56,6 +56,7 @@ const SHAPES: &[(&str, &str)] = &[
     (".eyJ", r"(?-u:\b)eyJ[A-Za-z0-9_-]{10,}\.eyJ[A-Za-z0-9_-]{10,}\.([A-Za-z0-9_-]{20,})"),
     ("://", r"://[A-Za-z0-9_.%-]*:([A-Za-z_.%!*+=~-]*[0-9][A-Za-z0-9_.%!*+=~-]*)@[A-Za-z0-9]"),
 ];
+const PRIVATE_KEY: &str = "PRIVATE KEY";
 const GITHUB: &str = r"(?-u:\b)gh[opsu]_[A-Za-z0-9]{30,}";
 
 pub fn is_secret_name(name: &str) -> bool {
@@ -141,6 +142,40 @@ impl Redactor {
         if done == 0 { text } else { (redacted + &text[done..]).into() }
     }
 
+    /// Redacts the latest output of a command that is still printing. It starts at some line and
+    /// ends anywhere, so either end may hold a part of a secret, which is left out.
+    pub fn redact_excerpt<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        let mut text = &text[self.torn_start(text)..];
+        // Each cut may tear another secret.
+        while let Some(end) = self.torn_end(text) {
+            text = &text[..end];
+        }
+        self.redact(text)
+    }
+
+    /// The length of what may be the last lines of a secret.
+    fn torn_start(&self, text: &str) -> usize {
+        let rests = self
+            .known
+            .iter()
+            .flat_map(|secret| secret.match_indices('\n').map(|(at, _)| &secret[at + 1..]));
+        let known = rests.filter(|rest| text.starts_with(rest)).map(str::len).max();
+        let key = text.find(PRIVATE_KEY).and_then(|at| text[..at].rfind("-----END"));
+        known.max(key).unwrap_or(0)
+    }
+
+    /// Where something starts that may become a secret as more is printed.
+    fn torn_end(&self, text: &str) -> Option<usize> {
+        let starts =
+            self.known.iter().flat_map(|secret| secret.char_indices().map(|(at, _)| &secret[..at]));
+        let known =
+            starts.filter(|start| text.ends_with(start)).map(|start| text.len() - start.len());
+        let last_line = text.rfind('\n').map_or(0, |at| at + 1);
+        let has_shape = text.contains(PRIVATE_KEY)
+            || SHAPES.iter().any(|(clue, _)| text[last_line..].contains(clue));
+        known.chain(has_shape.then_some(last_line)).min().filter(|end| *end < text.len())
+    }
+
     /// Redacts whatever came from the user, a file or a command. A model's own words stay as they
     /// are: it knows only what it was sent, and providers sign them.
     pub fn redact_event(&self, event: &mut Event) {
@@ -211,6 +246,25 @@ impl Redactor {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn no_excerpt_shows_a_part_of_a_secret() {
+        let mut redactor = Redactor::default();
+        ["QQ ZZ-QQ ZZ-Q", "ZQZQ-1\nQZQZ-2\nZZQQ-3"]
+            .iter()
+            .for_each(|secret| redactor.learn(secret));
+        let body = "ZQ".repeat(32);
+        let output = format!(
+            "a QQ ZZ-QQ ZZ-Q b\nZQZQ-1\nQZQZ-2\nZZQQ-3\nghp_{body}\npostgres://app:ZQ1ZQ@db\n\
+             -----BEGIN PRIVATE KEY-----\n{body}\n{body}\nZQ==\n-----END PRIVATE KEY-----\ndone"
+        );
+        let starts = output.match_indices('\n').map(|(at, _)| &output[at + 1..]);
+        for excerpt in (0..output.len()).map(|end| &output[..end]).chain(starts) {
+            let shown = redactor.redact_excerpt(excerpt);
+            assert!(!shown.contains(['Q', 'Z']), "{shown}");
+        }
+        assert_eq!(redactor.redact_excerpt("built\ntests ... 50%"), "built\ntests ... 50%");
+    }
 
     #[test]
     fn credentials_go_and_ordinary_text_stays() {

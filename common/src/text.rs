@@ -35,7 +35,10 @@ pub fn settled(output: &str) -> Cow<'_, str> {
     if !output.contains(['\x1b', '\r']) {
         return output.into();
     }
-    let plain = anstream::adapter::strip_str(output).to_string();
+    // Node's progress bars go back to the first column in these ways.
+    let returns = ["\x1b[G", "\x1b[0G", "\x1b[1G"];
+    let output = returns.iter().fold(output.to_owned(), |text, code| text.replace(code, "\r"));
+    let plain = anstream::adapter::strip_str(&output).to_string();
     let lines = plain.split('\n').map(|line| line.rsplit('\r').find(|state| !state.is_empty()));
     lines.map(Option::unwrap_or_default).collect::<Vec<_>>().join("\n").into()
 }
@@ -100,6 +103,10 @@ mod tests {
     #[test]
     fn output_settles_to_what_a_terminal_would_show() {
         assert_eq!(settled("\x1b[31mred\x1b[0m\r\n10%\r50%\r100%\ndone"), "red\n100%\ndone");
+        assert_eq!(settled("10%\r\x1b[K50%\r"), "50%");
+        assert_eq!(settled("10%\x1b[2K\x1b[1G50%\x1b[G90%"), "90%");
+        assert_eq!(settled("\x1b[?25la\x1b[2A\x1b[3;4Hb\x1b[2J\x1b7c\x1b["), "abc");
+        assert_eq!(settled("\x1b]0;title\x07a\x1b]8;;file:///x\x1b\\b\x1b]8;;\x1b\\"), "ab");
     }
 
     #[test]

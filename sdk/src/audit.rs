@@ -1,11 +1,13 @@
 //! The audit on its own, for a change that anyone made, and the operator's say on its findings.
 
 use std::path::Path;
+use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use savant_audit::{Bench, Observed, Plan, Subject};
 use savant_common::redact::Redactor;
 use savant_common::{Event, Finding, Mode, Outcome, Permissions, TreeId};
+use savant_sandbox::Monitor;
 use savant_workspace::{Cache, SnapshotError, Snapshots};
 
 use crate::{CancellationToken, Error, Frontend, Operator, SavantClient, Task, settings};
@@ -30,6 +32,8 @@ pub struct Audit {
     pub permissions: Permissions,
     /// A file in the project that is no part of the change, such as a receipt for it.
     pub leave_out: Option<String>,
+    /// Show the checks' output as it comes.
+    pub is_interactive: bool,
     pub cancel: CancellationToken,
 }
 
@@ -156,6 +160,7 @@ impl SavantClient {
             reports: &standards.test_reports,
             limit: Duration::from_secs(limits.check_seconds),
             cancel: &request.cancel,
+            monitor: &Monitor::default(),
         };
         let mut redactor = Redactor::default();
         redactor.learn_variables(self.environment.iter().chain(&access.variables));
@@ -167,12 +172,16 @@ impl SavantClient {
             {
                 return Err(Error::NoSandbox);
             }
+            let frontend = Mutex::new(frontend);
+            let show =
+                |event| frontend.lock().unwrap_or_else(PoisonError::into_inner).event(&event);
             let mut tell = |mut event: Event| {
                 redactor.redact_event(&mut event);
-                frontend.event(&event);
+                show(event);
             };
             effective.notices.drain(..).for_each(|text| tell(Event::Notice { text }));
-            savant_audit::audit(&subject, &plan, bench, None, &mut tell).await?
+            let audit = Box::pin(savant_audit::audit(&subject, &plan, bench, None, &mut tell));
+            bench.monitor.relay(audit, request.is_interactive.then_some(&redactor), show).await?
         };
         savant_audit::lower(&mut outcome, leftovers, &standards.accepted);
         outcome.changes = snapshots.changes(&base, &tree)?;

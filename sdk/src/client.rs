@@ -66,6 +66,9 @@ pub struct Task {
     /// Tests that must pass, even if they failed before.
     pub must_pass: Vec<String>,
     pub budget: Budget,
+    /// A person is waiting: show commands' output as it comes, and where the checks are slow, audit
+    /// only in part.
+    pub is_interactive: bool,
     /// Cancelling it ends the turn as `interrupted`.
     pub cancel: CancellationToken,
     pub steering: Steering,
@@ -211,6 +214,7 @@ impl SavantClient {
             standards: Standards { targets: task.must_pass.clone(), ..effective.standards },
             hooks: effective.settings.hooks,
             limits: task.budget.over(effective.settings.limits),
+            is_interactive: task.is_interactive,
             notices: effective.notices,
  background: task.background.clone(),
             cancel: task.cancel.clone(),

@@ -87,7 +87,11 @@ impl Turn<'_> {
             };
             running.push(work.instrument(tracing::info_span!("tool", name = call.name)));
         }
-        let mut outputs = join_all(running).await;
+        let is_command = matches!(described[..], [(_, _, Some(Effect::Run(_)))]);
+        let redactor = is_command.then(|| self.live_redactor()).flatten();
+        let (monitor, recorder) = (&self.tools.context().monitor, &self.recorder);
+        let mut outputs =
+            monitor.relay(join_all(running), redactor.as_ref(), |event| recorder.show(event)).await;
         self.delegate(&mut outputs).await;
         for ((call, subject, effect), mut output) in described.into_iter().zip(outputs) {
             let fingerprint = BuildHasherDefault::<DefaultHasher>::default()

@@ -9,7 +9,7 @@ use savant_common::{
     ChangeKind, CheckKind, Event, Evidence, Finding, Mode, Outcome, TreeId, Verdict,
 };
 use savant_echo::{Effect, Run};
-use savant_sandbox::{Access, Lack};
+use savant_sandbox::{Access, Lack, Monitor};
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
@@ -121,7 +121,7 @@ impl Turn<'_> {
         {
             return Ok(outcome);
         }
-        let trials = self.trials_of(&tree).cloned().collect();
+        let (trials, redactor) = (self.trials_of(&tree).cloned().collect(), self.live_redactor());
         let (context, home) = (self.tools.context().clone(), self.changes.home.clone());
         let watch = self.changes.begin(&mut self.recorder, &self.cancel).await?;
         let (project, Standards { test_reports, quality, targets, accepted, .. }) =
@@ -150,12 +150,13 @@ impl Turn<'_> {
             needs_registry: self.standards.is_scaffold,
             unsettled,
         };
-        let bench = bench(&self.site, &access, test_reports, self.team.limits, &self.cancel);
-        let recorder = &self.recorder;
-        let outcome = savant_audit::audit(&subject, &plan, bench, Some(trials), &mut |event| {
-            recorder.show(event)
-        })
-        .await?;
+        let bench = bench(
+            &self.site, &access, test_reports, self.team.limits, &self.cancel, &context.monitor,
+        );
+        let show = |event| self.recorder.show(event);
+        let mut tell = show;
+        let audit = Box::pin(savant_audit::audit(&subject, &plan, bench, Some(trials), &mut tell));
+        let outcome = context.monitor.relay(audit, redactor.as_ref(), show).await?;
         Ok(self.audited.insert(outcome).clone())
     }
 
@@ -219,11 +220,15 @@ impl Turn<'_> {
         self.recorder
             .record(Event::CheckStarted { kind: check.kind, command: check.command.clone() });
         self.recorder.save()?;
-        let bench =
-            bench(&self.site, access, &self.standards.test_reports, self.team.limits, &self.cancel);
+        let (redactor, monitor) = (self.live_redactor(), &context.monitor);
+        let bench = bench(
+            &self.site, access, &self.standards.test_reports, self.team.limits, &self.cancel,
+            monitor,
+        );
         let bench = Bench { sandbox: layer.as_ref().unwrap_or(bench.sandbox), ..bench };
         let run =
             bench.run(check, tree).instrument(tracing::info_span!("check", kind = %check.kind));
+        let run = monitor.relay(run, redactor.as_ref(), |event| self.recorder.show(event));
         let trial = run.await.ok_or(Halt::Interrupted)?;
         self.ran_a_check = true;
         self.recorder.record(Event::CheckFinished(trial.evidence.clone()));
@@ -257,7 +262,9 @@ impl Turn<'_> {
             None,
             Quality::default(),
         )?;
-        let bench = bench(&self.site, &self.site.grants, &[], self.team.limits, &self.cancel);
+        let monitor = &self.tools.context().monitor;
+        let bench =
+            bench(&self.site, &self.site.grants, &[], self.team.limits, &self.cancel, monitor);
         Ok(savant_audit::read(&subject, &Plan::default(), bench).await?.findings)
     }
 
@@ -289,7 +296,8 @@ fn bench<'a>(
     reports: &'a [PathBuf],
     limits: Limits,
     cancel: &'a CancellationToken,
+    monitor: &'a Monitor,
 ) -> Bench<'a> {
     let limit = Duration::from_secs(limits.check_seconds);
-    Bench { sandbox, root: workspace.root(), access, environment, reports, limit, cancel }
+    Bench { sandbox, root: workspace.root(), access, environment, reports, limit, cancel, monitor }
 }

@@ -89,6 +89,12 @@ impl<'a> Recorder<'a> {
         self.journal().redactor.redact(text).into_owned()
     }
 
+    /// For output that is shown while it is printed.
+    pub fn redactor(&mut self) -> Redactor {
+        self.learn_secrets();
+        self.journal().redactor.clone()
+    }
+
     fn learn_secrets(&mut self) {
         let Some(secrets) = self.journal().unlearned.take() else { return };
         secrets.teach(&mut self.journal().redactor);
@@ -173,6 +179,8 @@ impl<'a> Outlet<'a> {
                 self.catch_up(*frontend);
                 frontend.event(event);
             }
+            // It would be stale by the time that the question is answered.
+            Err(_) if matches!(event.inner(), Event::Output { .. }) => {}
             Err(_) => locked(&self.unshown).push(event.clone()),
         }
     }

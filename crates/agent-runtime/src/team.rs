@@ -36,6 +36,7 @@ pub(crate) struct Team {
     pub home: PathBuf,
     pub hooks: Vec<Hook>,
     pub limits: Limits,
+    pub is_interactive: bool,
     pub steering: Steering,
     pub web: Arc<Web>,
     pub records: Records,

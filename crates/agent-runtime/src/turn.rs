@@ -53,6 +53,8 @@ pub struct Setup {
     pub standards: Standards,
     pub hooks: Vec<Hook>,
     pub limits: Limits,
+    /// A person is watching, and waiting.
+    pub is_interactive: bool,
     /// What the operator should hear first.
     pub notices: Vec<String>,
     /// What the model should hear before the prompt.
@@ -139,6 +141,7 @@ impl<'a> Turn<'a> {
             hooks: setup.hooks,
             steering: setup.steering,
             relocate: setup.relocate,
+            is_interactive: setup.is_interactive,
             home,
             limits,
         };
@@ -224,6 +227,11 @@ impl<'a> Turn<'a> {
             self.decline(&calls, "This call was not run, because the reply was cut off.");
         }
         Ok((input, calls))
+    }
+
+    /// What the output of a running command must pass through, if anyone is there to see it.
+    pub(crate) fn live_redactor(&mut self) -> Option<Redactor> {
+        self.team.is_interactive.then(|| self.recorder.redactor())
     }
 
     pub(crate) fn enter(&mut self, stage: Stage) {

@@ -8,7 +8,7 @@ use savant_code_map::Name;
 use savant_common::settings::PROJECT_FILE;
 use savant_common::text::decode;
 use savant_common::{CheckKind, CheckStatus, Environment, Evidence, TreeId};
-use savant_sandbox::{Access, Ending, Job, Lack, Sandbox, Scratch};
+use savant_sandbox::{Access, Ending, Job, Lack, Monitor, Sandbox, Scratch};
 use tokio_util::sync::CancellationToken;
 
 use crate::Check;
@@ -26,6 +26,7 @@ pub struct Bench<'a> {
     pub reports: &'a [PathBuf],
     pub limit: Duration,
     pub cancel: &'a CancellationToken,
+    pub monitor: &'a Monitor,
 }
 
 /// One run of a check.
@@ -91,11 +92,11 @@ impl Bench<'_> {
             access: &access,
             scratch,
         }) {
-            Ok(process) => (
-                process.finish(self.limit, self.cancel).await,
-                process.whole_output(),
-                process.take_output(),
-            ),
+            Ok(process) => {
+                self.monitor.follow(&process);
+                let ending = process.finish(self.limit, self.cancel).await;
+                (ending, process.whole_output(), process.take_output())
+            }
             Err(error) => (Ending::Stopped, None, format!("It could not be started: {error}")),
         };
         if ending == Ending::Stopped && self.cancel.is_cancelled() {

@@ -67,6 +67,22 @@ impl Capture {
         Some(settled(&String::from_utf8_lossy(&bytes)).into_owned())
     }
 
+    /// The end of the output so far, from the start of a line.
+    pub fn recent(&self) -> String {
+        let bytes = match self.dropped {
+            0 => [self.head.as_slice(), &self.tail].concat(),
+            _ => self
+                .tail
+                .iter()
+                .copied()
+                .skip_while(|byte| !b"\r\n".contains(byte))
+                .skip(1)
+                .collect(),
+        };
+        let torn_end = bytes.utf8_chunks().last().map_or(0, |chunk| chunk.invalid().len());
+        settled(&String::from_utf8_lossy(&bytes[..bytes.len() - torn_end])).into_owned()
+    }
+
     /// The output since the last call.
     pub fn take(&mut self) -> String {
         let Self { mut head, mut tail, mut dropped, saved, .. } =

@@ -16,6 +16,7 @@ mod forward;
 mod guard;
 #[cfg(target_os = "linux")]
 mod linux;
+mod monitor;
 mod process;
 mod scope;
 mod scratch;
@@ -36,6 +37,7 @@ pub use container::Container;
 use guard::Guard;
 #[cfg(target_os = "linux")]
 use linux as platform;
+pub use monitor::Monitor;
 pub use process::{Ending, Process};
 use scope::{Hidden, Scope};
 pub use scratch::Scratch;

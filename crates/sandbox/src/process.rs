@@ -3,7 +3,7 @@
 use std::io::{self, PipeWriter};
 use std::os::fd::OwnedFd;
 use std::path::Path;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::time::Duration;
 
 use tokio::io::AsyncReadExt;
@@ -42,6 +42,20 @@ impl std::fmt::Display for Ending {
 pub struct Process {
     shared: Arc<Mutex<Shared>>,
     ending: watch::Receiver<Option<Ending>>,
+}
+
+/// Reads a command's output, and neither takes it nor keeps the command alive.
+#[derive(Clone, Default)]
+pub(crate) struct Tap(Weak<Mutex<Shared>>);
+
+impl Tap {
+    pub fn recent_output(&self) -> Option<String> {
+        self.0.upgrade().map(|shared| lock(&shared).capture.recent())
+    }
+
+    pub fn is_same_as(&self, other: &Self) -> bool {
+        self.0.ptr_eq(&other.0)
+    }
 }
 
 struct Shared {
@@ -101,6 +115,10 @@ impl Process {
                 .and_then(|ending| *ending)
                 .unwrap_or(Ending::Stopped)
         }
+    }
+
+    pub(crate) fn tap(&self) -> Tap {
+        Tap(Arc::downgrade(&self.shared))
     }
 
     /// `None` while it runs.

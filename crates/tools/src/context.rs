@@ -7,6 +7,8 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use savant_echo::{Confinement, Place, Run, Script};
 use savant_knowledge_graph::{Answer, Index, Query};
 use savant_sandbox::{Access, Backend, Sandbox};
+use savant_knowledge_graph::Index;
+use savant_sandbox::{Access, Backend, Monitor, Sandbox};
 use savant_web::Web;
 use savant_workspace::search::{Scope, SearchError};
 use savant_workspace::{Editor, Location, Secrets, Workspace, WorkspacePath};
@@ -20,6 +22,8 @@ pub struct Context {
     pub workspace: Arc<Workspace>,
     pub editor: Editor,
     pub sandbox: Arc<Sandbox>,
+    /// On the command in the foreground.
+    pub monitor: Monitor,
     pub(crate) shell: Shell,
     pub(crate) web: Arc<Web>,
     /// How many `sequentialthinking` has had.
@@ -53,6 +57,7 @@ impl Context {
             workspace,
             editor,
             sandbox,
+            monitor: Monitor::default(),
             shell,
             web,
             thoughts,

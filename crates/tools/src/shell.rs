@@ -176,6 +176,7 @@ impl RunCommand {
         let started = Instant::now();
         let process =
             context.sandbox.spawn(Job { line: &format!("{trap}{}", self.command), ..job })?;
+        context.monitor.follow(&process);
         let limit = Duration::from_secs(
             self.timeout_seconds.unwrap_or(DEFAULT_SECONDS).clamp(1, MAX_SECONDS),
         );

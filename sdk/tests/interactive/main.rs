@@ -1,0 +1,4 @@
+//! What an interactive session needs of the client, with real processes and a scripted model.
+
+mod harness;
+mod output;
