@@ -13,7 +13,7 @@ use crate::{Experiment, Finding, SessionId, TreeId, Usage};
 pub enum Verdict {
     /// The checks passed on the final tree, and the audit found nothing.
     Verified,
-    /// An audit that ran no checks found nothing.
+    /// An audit that ran no checks, or only the affected tests, found nothing.
     Clean,
     /// No file changed.
     Unchanged,
@@ -131,6 +131,9 @@ pub struct Evidence {
     /// It was taken earlier, on the same tree.
     #[serde(default)]
     pub reused: bool,
+    /// Only some of its tests were asked for, so it says nothing of the whole check.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub partial: bool,
 }
 
 impl Evidence {

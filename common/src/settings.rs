@@ -190,6 +190,8 @@ pub struct Limits {
     pub retries: u32,
     /// How long one check may run.
     pub check_seconds: u64,
+    /// Where all the checks take longer than this, an interactive turn runs only the affected tests.
+    pub slow_check_seconds: u64,
     /// After this long, one audit starts no further run on code that it broke on purpose.
     pub mutation_seconds: u64,
     /// Budgets for one turn. Tokens count input and output.
@@ -211,6 +213,7 @@ impl Default for Limits {
             depth: 2,
             retries: 4,
             check_seconds: 1_800,
+            slow_check_seconds: 30,
             mutation_seconds: 30,
             tokens: None,
             cost_usd: None,

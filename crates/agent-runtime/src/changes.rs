@@ -7,6 +7,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
 
+use savant_audit::{AuditError, Subject};
+use savant_common::settings::Quality;
 use savant_common::text::some_of;
 use savant_common::{Checkpoint, Event, FileChange, TreeId};
 use savant_echo::{Effect, Place};
@@ -131,6 +133,17 @@ impl Turn<'_> {
 impl Watch {
     pub fn snapshots(&self) -> &Snapshots {
         &self.folders[0].snapshots
+    }
+
+    /// The conversation's change up to `tree`, for an audit.
+    pub fn subject<'a>(
+        &'a self,
+        home: &'a Path,
+        tree: TreeId,
+        quality: Quality,
+    ) -> Result<Subject<'a>, AuditError> {
+        let Watched { snapshots, latest, start, .. } = &self.folders[0];
+        Subject::new(snapshots, home, [self.base.clone(), tree], latest, Some(start), quality)
     }
 
     /// Keeps what undo will need if `effect` goes ahead, and counts what follows as Savant's doing.

@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use savant_audit::{Bench, Check, Observed, Plan, Subject, Trial};
+use futures_util::FutureExt;
+use savant_audit::{Bench, Check, Observed, Plan, Selection, Subject, Trial};
 use savant_common::settings::{Commands, Limits, Quality, Review};
 use savant_common::{
     ChangeKind, CheckKind, Event, Evidence, Finding, Mode, Outcome, TreeId, Verdict,
@@ -16,6 +17,8 @@ use tracing::Instrument;
 use crate::changes::Watch;
 use crate::turn::Turn;
 use crate::{Halt, Site};
+
+const SPARED: &str = "No file changed. The checks are slow, so Savant did not run them.";
 
 /// What the operator and the project ask of the audit.
 #[derive(Debug, Clone, Default)]
@@ -76,15 +79,24 @@ impl Turn<'_> {
         };
         let (judged_with, mut tree, mut unsettled) = (elsewhere(watch), watch.scan()?, Vec::new());
         if elsewhere(watch) != judged_with {
-            (self.trials, self.audited) = Default::default();
+            (self.trials, self.sample, self.audited) = Default::default();
         }
-        let changed = !is_read_only
-            && (tree != watch.base
-                || watch.folders[1..].iter().any(|folder| folder.latest.tree != folder.start.tree));
+        let changed_elsewhere =
+            watch.folders[1..].iter().any(|folder| folder.latest.tree != folder.start.tree);
+        let changed = !is_read_only && (tree != watch.base || changed_elsewhere);
+        // The graph knows nothing of the other folders.
+        let is_partial = self.may_audit_in_part() && !changed_elsewhere;
+        if self.sample.take_if(|_| !is_partial || !changed).is_some() {
+            self.audited = None;
+        }
         // Checks that rewrite files, as a formatter does, get one more run on the result.
-        let runs: &[bool] = if changed || self.ran_a_check { &[false, true] } else { &[] };
+        let runs: &[bool] =
+            if changed || self.ran_a_check && !is_partial { &[false, true] } else { &[] };
         for &is_last_run in runs {
-            self.run_checks(&tree).await?;
+            match is_partial {
+                true => self.run_affected_tests(&tree).await?,
+                false => self.run_checks(&tree).await?,
+            }
             let watch = self.watch().await?;
             let after = watch.latest()?;
             let mut altered = watch.snapshots().changes(&tree, &after)?;
@@ -111,10 +123,15 @@ impl Turn<'_> {
             evidence: &evidence,
             ..Observed::default()
         });
+        let reason = if is_partial && self.ran_a_check && evidence.is_empty() {
+            SPARED.into()
+        } else {
+            reason
+        };
         Ok(Outcome { changes, evidence, tree: Some(tree), ..Outcome::new(verdict, reason) })
     }
 
-    /// Call it once the checks have run on `tree`.
+    /// Call it once the checks have run on `tree`, or a sample of them.
     async fn audit(&mut self, tree: TreeId, unsettled: &[String]) -> Result<Outcome, Halt> {
         if let Some(outcome) =
             self.audited.clone().filter(|outcome| outcome.tree.as_ref() == Some(&tree))
@@ -124,16 +141,8 @@ impl Turn<'_> {
         let (trials, redactor) = (self.trials_of(&tree).cloned().collect(), self.live_redactor());
         let (context, home) = (self.tools.context().clone(), self.changes.home.clone());
         let watch = self.changes.begin(&mut self.recorder, &self.cancel).await?;
-        let (project, Standards { test_reports, quality, targets, accepted, .. }) =
-            (&watch.folders[0], &self.standards);
-        let subject = Subject::new(
-            &project.snapshots,
-            &home,
-            [watch.base.clone(), tree],
-            &project.latest,
-            Some(&project.start),
-            *quality,
-        )?;
+        let Standards { test_reports, quality, targets, accepted, .. } = &self.standards;
+        let subject = watch.subject(&home, tree, *quality)?;
         let access = context.access_for_checks();
         let plan = Plan {
             checks: &self.checks,
@@ -155,8 +164,14 @@ impl Turn<'_> {
         );
         let show = |event| self.recorder.show(event);
         let mut tell = show;
-        let audit = Box::pin(savant_audit::audit(&subject, &plan, bench, Some(trials), &mut tell));
-        let outcome = context.monitor.relay(audit, redactor.as_ref(), show).await?;
+        let audit = match &self.sample {
+            Some(sample) => {
+                savant_audit::audit_in_part(&subject, &plan, bench, &sample.runs, &mut tell).boxed()
+            }
+            None => savant_audit::audit(&subject, &plan, bench, Some(trials), &mut tell).boxed(),
+        };
+        let mut outcome = context.monitor.relay(audit, redactor.as_ref(), show).await?;
+        outcome.reason.extend(self.sample.iter().map(|sample| sample.account.as_str()));
         Ok(self.audited.insert(outcome).clone())
     }
 
@@ -172,16 +187,7 @@ impl Turn<'_> {
                 Some(_) => continue,
                 None => {}
             }
-            let mut access = self.tools.context().access_for_checks();
-            let mut attempt = self.run_check(&check, tree, &access, false).await?;
-            // Loopback is the one thing that the operator can grant on the spot.
-            if let Ok(Trial { lack: Some(Lack::Loopback), .. }) = attempt {
-                access.loopback = true;
-                attempt = self.run_check(&check, tree, &access, true).await?.or(attempt);
-            }
-            let trial = attempt.map_err(|refusal| {
-                Halt::Stopped(format!("The checks could not be run. {refusal}"))
-            })?;
+            let trial = self.try_check(&check, tree, None).await?;
             let nothing_was_built = check.kind == CheckKind::Build && trial.evidence.is_failure();
             self.trials.push(trial);
             if nothing_was_built {
@@ -191,6 +197,23 @@ impl Turn<'_> {
         Ok(())
     }
 
+    /// Runs a check that the turn cannot do without.
+    pub(crate) async fn try_check(
+        &mut self,
+        check: &Check,
+        tree: &TreeId,
+        only: Option<&Selection>,
+    ) -> Result<Trial, Halt> {
+        let mut access = self.tools.context().access_for_checks();
+        let mut attempt = self.run_check(check, tree, &access, false, only).await?;
+        // Loopback is the one thing that the operator can grant on the spot.
+        if let Ok(Trial { lack: Some(Lack::Loopback), .. }) = attempt {
+            access.loopback = true;
+            attempt = self.run_check(check, tree, &access, true, only).await?.or(attempt);
+        }
+        attempt.map_err(|refusal| Halt::Stopped(format!("The checks could not be run. {refusal}")))
+    }
+
     /// The run, or the gate's refusal.
     pub(crate) async fn run_check(
         &mut self,
@@ -198,6 +221,7 @@ impl Turn<'_> {
         tree: &TreeId,
         access: &Access,
         loopback: bool,
+        only: Option<&Selection>,
     ) -> Result<Result<Trial, String>, Halt> {
         let context = self.tools.context().clone();
         let root = context.workspace.root();
@@ -226,8 +250,9 @@ impl Turn<'_> {
             monitor,
         );
         let bench = Bench { sandbox: layer.as_ref().unwrap_or(bench.sandbox), ..bench };
-        let run =
-            bench.run(check, tree).instrument(tracing::info_span!("check", kind = %check.kind));
+        let run = bench
+            .run(check, tree, only)
+            .instrument(tracing::info_span!("check", kind = %check.kind));
         let run = monitor.relay(run, redactor.as_ref(), |event| self.recorder.show(event));
         let trial = run.await.ok_or(Halt::Interrupted)?;
         self.ran_a_check = true;

@@ -154,7 +154,7 @@ impl Conversation {
                 self.fid = Some(*fid)
             }
             Event::Result(outcome) => {
-                let is_reviewed = outcome.verdict == Verdict::NeedsReview
+                let is_reviewed = matches!(outcome.verdict, Verdict::NeedsReview | Verdict::Clean)
                     && !outcome.findings.iter().any(|finding| Found::Unreviewed.made(finding));
                 let open = outcome.findings.iter().filter(|finding| Found::Objection.made(finding));
                 self.reviewed = outcome
@@ -242,7 +242,7 @@ impl Conversation {
             Event::Result(outcome)
                 if matches!(
                     outcome.verdict,
-                    Verdict::Verified | Verdict::Unchanged | Verdict::NeedsReview
+                    Verdict::Verified | Verdict::Clean | Verdict::Unchanged | Verdict::NeedsReview
                 ) =>
             {
                 self.requests

@@ -20,6 +20,7 @@ mod machine;
 mod mentions;
 mod orchestrator;
 mod ownership;
+mod partial;
 mod protocol;
 mod recorder;
 mod records;

@@ -16,6 +16,7 @@ const REPAIRS_BEFORE_OFFER: u32 = 2;
 
 impl Turn<'_> {
     pub(crate) async fn converse(&mut self) -> Result<Outcome, Halt> {
+        self.is_hurried = self.has_slow_checks();
         if self.format == EditFormat::WholeFiles {
             self.show_first_files().await?;
         }
@@ -90,6 +91,12 @@ impl Turn<'_> {
                         }
                         _ => {}
                     }
+                    // A reviewer's finding gives the verdict a new reason.
+                    let account = self.sample.iter().map(|sample| sample.account.as_str());
+                    let unsaid = account
+                        .filter(|account| !judgement.reason.contains(account))
+                        .collect::<String>();
+                    judgement.reason += &unsaid;
                     return Ok(judgement);
                 }
                 Step::OutOfSteps => return Err(Halt::out_of_steps(self.team.limits.steps)),
@@ -105,7 +112,7 @@ impl Turn<'_> {
     }
 
     async fn show_first_files(&mut self) -> Result<(), Halt> {
-        if !self.checks.is_empty() {
+        if !self.checks.is_empty() && !self.may_audit_in_part() {
             let tree = self.watch().await?.latest()?;
             self.run_checks(&tree).await?;
         }

@@ -27,6 +27,7 @@ use crate::briefing::{self, Instructor};
 use crate::changes::Changes;
 use crate::compaction::Compactions;
 use crate::machine::Input;
+use crate::partial::Sample;
 use crate::recorder::Recorder;
 use crate::roles::{Duty, equip};
 use crate::team::Team;
@@ -85,6 +86,10 @@ pub(crate) struct Turn<'a> {
     background: String,
     pub checks: Vec<Check>,
     pub trials: Vec<Trial>,
+    /// A person is waiting, and the checks are slow.
+    pub is_hurried: bool,
+    /// What stands in for `trials`, while the audit is partial.
+    pub sample: Option<Sample>,
     /// The last audit.
     pub audited: Option<Outcome>,
     /// Whether the model or the harness has run a check in this turn.
@@ -179,6 +184,8 @@ impl<'a> Turn<'a> {
             task: String::new(),
  background: String::new(),
             trials: Vec::new(),
+            is_hurried: false,
+            sample: None,
             audited: None,
             ran_a_check: false,
             last_errors: Vec::new(),

@@ -5,14 +5,14 @@ use std::collections::HashSet;
 use std::time::Duration;
 
 use savant_common::text::{count, headline, some_of};
-use savant_common::{CheckKind, Event, Finding, Outcome, Severity, Verdict};
+use savant_common::{CheckKind, Event, Evidence, Finding, Outcome, Severity, Verdict};
 
 use crate::change::Change;
 use crate::experiments::lab::{Lab, Manner};
 use crate::experiments::{Inquiry, registry};
 use crate::rule::Rule;
 use crate::suite::Comparison;
-use crate::{Bench, Check, Observed, Subject, Trial, judge, reading};
+use crate::{Bench, Check, Observed, Selection, Subject, Trial, judge, pace, reading};
 
 #[derive(Debug, thiserror::Error)]
 pub enum AuditError {
@@ -62,12 +62,27 @@ pub async fn read(
     let change = Change::between(subject.snapshots, &subject.base, &subject.tree)?;
     let mut findings = reading::read(subject, &change, &Comparison::new(&change))?;
     findings.extend(registry::look_up(&change, plan, bench).await?);
-    Ok(conclude(
-        subject,
-        plan,
-        findings,
-        Observed { changed: !change.files.is_empty(), is_static: true, ..Observed::default() },
-    ))
+    let observed =
+        Observed { changed: !change.files.is_empty(), is_partial: true, ..Observed::default() };
+    Ok(conclude(subject, plan, findings, observed, " No check was run."))
+}
+
+/// Reads the change, and weighs `runs` of the tests that it affects. It verifies nothing.
+pub async fn audit_in_part(
+    subject: &Subject<'_>,
+    plan: &Plan<'_>,
+    bench: Bench<'_>,
+    runs: &[(Selection, Trial)],
+    tell: &mut (dyn FnMut(Event) + Send),
+) -> Result<Outcome, AuditError> {
+    let change = Change::between(subject.snapshots, &subject.base, &subject.tree)?;
+    let tests = Comparison::new(&change);
+    let findings = read_before_running(subject, plan, bench, &change, &tests).await?;
+    let lab = Lab::new(subject, bench, plan.is_fresh, tell);
+    let mut inquiry = Inquiry::new(lab, plan, &change, &tests, findings);
+    let experiments = inquiry.pursue_in_part(runs).await?;
+    let evidence = runs.iter().map(|(_, trial)| trial.evidence.clone()).collect();
+    Ok(Outcome { experiments, ..weigh(subject, plan, inquiry, evidence, true) })
 }
 
 /// The whole audit. `trials` are the runs of the plan's checks on the new tree, if the caller has
@@ -81,10 +96,7 @@ pub async fn audit(
 ) -> Result<Outcome, AuditError> {
     let change = Change::between(subject.snapshots, &subject.base, &subject.tree)?;
     let tests = Comparison::new(&change);
-    let mut findings = reading::read(subject, &change, &tests)?;
-    findings.extend(registry::look_up(&change, plan, bench).await?);
-    findings.retain(|finding| !(plan.is_part && Rule::Unwired.made(finding)));
-    findings.extend(edits("The checks change", plan.unsettled));
+    let mut findings = read_before_running(subject, plan, bench, &change, &tests).await?;
     let mut lab = Lab::new(subject, bench, plan.is_fresh, tell);
     let trials = match trials {
         Some(trials) => {
@@ -96,18 +108,46 @@ pub async fn audit(
         }
         None => run_checks(&mut lab, plan.checks, &mut findings).await?,
     };
+    if !plan.is_part {
+        pace::note(subject.home, bench.root, &trials);
+    }
     let mut inquiry = Inquiry::new(lab, plan, &change, &tests, findings);
     let experiments = inquiry.pursue(&trials).await?;
-    let evidence: Vec<_> = trials.into_iter().map(|trial| trial.evidence).collect();
+    let evidence = trials.into_iter().map(|trial| trial.evidence).collect();
+    Ok(Outcome { experiments, ..weigh(subject, plan, inquiry, evidence, false) })
+}
+
+async fn read_before_running(
+    subject: &Subject<'_>,
+    plan: &Plan<'_>,
+    bench: Bench<'_>,
+    change: &Change,
+    tests: &Comparison<'_>,
+) -> Result<Vec<Finding>, AuditError> {
+    let mut findings = reading::read(subject, change, tests)?;
+    findings.extend(registry::look_up(change, plan, bench).await?);
+    findings.retain(|finding| !(plan.is_part && Rule::Unwired.made(finding)));
+    findings.extend(edits("The checks change", plan.unsettled));
+    Ok(findings)
+}
+
+fn weigh(
+    subject: &Subject,
+    plan: &Plan,
+    inquiry: Inquiry,
+    evidence: Vec<Evidence>,
+    is_partial: bool,
+) -> Outcome {
     let observed = Observed {
         changed: true,
+        is_partial,
         tree: Some(&subject.tree),
         evidence: &evidence,
         cleared: &inquiry.cleared,
         ..Observed::default()
     };
-    let outcome = conclude(subject, plan, std::mem::take(&mut inquiry.findings), observed);
-    Ok(Outcome { evidence, experiments, ..outcome })
+    let outcome = conclude(subject, plan, inquiry.findings, observed, "");
+    Outcome { evidence, ..outcome }
 }
 
 async fn run_checks(
@@ -138,7 +178,14 @@ fn edits(who: &str, files: &[String]) -> Option<Finding> {
     Some(Rule::CheckEditsFiles.at(files.first()?, 1, &files.concat(), evidence))
 }
 
-fn conclude(subject: &Subject, plan: &Plan, mut all: Vec<Finding>, observed: Observed) -> Outcome {
+/// `if_clean` is added to that verdict's reason.
+fn conclude(
+    subject: &Subject,
+    plan: &Plan,
+    mut all: Vec<Finding>,
+    observed: Observed,
+    if_clean: &str,
+) -> Outcome {
     let mut seen = HashSet::new();
     all.sort_by_key(|finding| (Reverse(finding.severity), finding.file.clone(), finding.line));
     all.retain(|finding| {
@@ -156,6 +203,7 @@ fn conclude(subject: &Subject, plan: &Plan, mut all: Vec<Finding>, observed: Obs
         .into_iter()
         .partition(|finding| finding.severity != Severity::Note && !finding.accepted);
     let (verdict, mut reason) = judge(Observed { findings: &findings, ..observed });
+    reason.extend((verdict == Verdict::Clean).then_some(if_clean));
     let accepted = notes.iter().filter(|note| note.accepted).count();
     reason
         .extend((accepted > 0).then(|| {

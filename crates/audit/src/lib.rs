@@ -5,12 +5,14 @@
 //! and all evidence is bound to the tree that it was taken on. This crate knows nothing of how
 //! models are called.
 
+mod affected;
 mod audit;
 mod change;
 mod definitions;
 mod detect;
 mod experiments;
 mod functions;
+mod pace;
 mod reading;
 mod results;
 mod rule;
@@ -20,9 +22,13 @@ mod suite;
 mod syntax;
 mod verdict;
 
-pub use audit::{AuditError, Plan, audit, is_acceptable, is_old_failure, lower, read};
+pub use affected::{Affected, Selection};
+pub use audit::{
+    AuditError, Plan, audit, audit_in_part, is_acceptable, is_old_failure, lower, read,
+};
 pub use detect::{Check, checks, holds_manifest};
 pub use experiments::registry::{Listing, ask_registry};
+pub use pace::time_of_checks;
 pub use reading::credentials::brought_by as credentials_brought_by;
 pub use reading::dependencies::Package;
 pub use rule::{Rule, Weighed};

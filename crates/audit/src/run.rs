@@ -11,9 +11,9 @@ use savant_common::{CheckKind, CheckStatus, Environment, Evidence, TreeId};
 use savant_sandbox::{Access, Ending, Job, Lack, Monitor, Sandbox, Scratch};
 use tokio_util::sync::CancellationToken;
 
-use crate::Check;
 use crate::results::{Extent, Invocation, Report};
 use crate::syntax::contains_any;
+use crate::{Check, Selection};
 
 /// Where and how checks run.
 #[derive(Clone, Copy)]
@@ -46,12 +46,26 @@ impl Trial {
     pub fn is_whole(&self) -> bool {
         self.report.as_ref().is_none_or(Report::is_whole)
     }
+
+    /// As a run of a few tests does where the project demands some coverage.
+    pub(crate) fn fails_with_no_test_to_blame(&self) -> bool {
+        let Evidence { status, tests, .. } = self.evidence;
+        status == CheckStatus::Failed
+            && self.is_whole()
+            && tests.is_some_and(|tests| tests.passed > 0 && tests.failed == 0)
+    }
 }
 
 impl Bench<'_> {
-    /// Runs `check` on the project's own files, which are `tree`. `None` if it was cancelled.
-    pub async fn run(&self, check: &Check, tree: &TreeId) -> Option<Trial> {
-        self.run_in(None, check, tree, Extent::Whole).await
+    /// Runs `check`, or `only` some of its tests, on the project's own files, which are `tree`.
+    /// `None` if it was cancelled.
+    pub async fn run(
+        &self,
+        check: &Check,
+        tree: &TreeId,
+        only: Option<&Selection>,
+    ) -> Option<Trial> {
+        self.run_in(None, check, tree, only.map_or(Extent::Whole, Selection::extent)).await
     }
 
     pub(crate) async fn run_in(
@@ -133,6 +147,7 @@ impl Bench<'_> {
             lacks: lack.as_ref().map(|lack| remedy(lack, self.root)),
             tests: report.as_ref().map(Report::counts),
             reused: false,
+            partial: matches!(extent, Extent::Only(_)),
         };
         Some(Trial { evidence, lack, report, complaints })
     }
@@ -154,7 +169,7 @@ fn status(kind: CheckKind, ending: Ending, report: Option<&Report>, output: &str
         Ending::Stopped => return CheckStatus::Failed,
     };
     // Most runners take a run of no tests for an error.
-    let found_none = code == 5 || output.contains("No test");
+    let found_none = code == 5 || contains_any(output, &["No test", "error: no tests to run"]);
     match report.map(|report| (report.counts(), report.is_cut_short)) {
         Some((counts, _)) if counts.failed > 0 => CheckStatus::Failed,
         Some((_, true)) if code == 0 => CheckStatus::Unreadable,

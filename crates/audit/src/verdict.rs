@@ -7,8 +7,8 @@ use savant_common::{CheckKind, CheckStatus, Evidence, Finding, Severity, TreeId,
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Observed<'a> {
     pub changed: bool,
-    /// The change was only read.
-    pub is_static: bool,
+    /// The change was only read, or only some tests were run.
+    pub is_partial: bool,
     /// The final files, if they were looked at.
     pub tree: Option<&'a TreeId>,
     /// Evidence of any other tree counts for nothing.
@@ -21,7 +21,7 @@ pub struct Observed<'a> {
 
 /// The verdict, and the reason for it in a sentence.
 pub fn judge(
-    Observed { changed, is_static, tree, evidence, cleared, findings }: Observed,
+    Observed { changed, is_partial, tree, evidence, cleared, findings }: Observed,
 ) -> (Verdict, String) {
     let current = || evidence.iter().filter(|evidence| Some(&evidence.tree) == tree);
     let command = |evidence: &Evidence| format!("`{}`", headline(&evidence.command, 80));
@@ -71,8 +71,8 @@ pub fn judge(
         None if !findings.is_empty() => {
             review(format!("{} findings need a person's judgement.", findings.len()))
         }
-        None if is_static => {
-            (Verdict::Clean, "Reading the change found nothing. No check was run.".into())
+        None if is_partial || current().any(|evidence| evidence.partial) => {
+            (Verdict::Clean, "Reading the change found nothing.".into())
         }
         None if tested && cleared.is_empty() => (
             Verdict::Verified,
@@ -113,6 +113,7 @@ mod tests {
                 lacks: None,
                 tests: None,
                 reused: false,
+                partial: false,
             }
         });
         let (base, tree, evidence) =

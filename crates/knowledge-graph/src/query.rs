@@ -1,14 +1,14 @@
 //! The questions that the graph answers.
 
 use petgraph::Direction;
-use savant_code_map::{Kind, Name, Project, folder_of};
+use savant_code_map::{Kind, Name, Project, SymbolId, folder_of};
 use savant_common::text::{count, some_of};
 
 use crate::edges::{Edge, is_node};
 use crate::graph::Graph;
 use crate::index::WORKERS;
 use crate::report::Group;
-use crate::{Answer, CallEdge, Index, Site, Sym};
+use crate::{Answer, CallEdge, Entry, Index, Site, Sym};
 
 /// A symbol is written `name`, `Type.name`, `Type::name`, or any of those after `path:`. A path
 /// alone stands for all that is in the file.
@@ -62,6 +62,19 @@ impl Index {
             }
         });
         described.collect()
+    }
+
+    /// The test code that can lead to any of these symbols, each given with its file.
+    pub fn tests_reaching(&self, symbols: &[(&str, SymbolId)]) -> Vec<Entry> {
+        let starts: Vec<Sym> = symbols
+            .iter()
+            .filter_map(|&(path, symbol)| Some(Sym { file: self.find(path)?, symbol }))
+            .collect();
+        WORKERS.install(|| {
+            let graph = Graph::new(self);
+            let reached = graph.reach(&starts, Direction::Incoming).into_iter();
+            reached.map(|(sym, ..)| self.entry(sym)).filter(|entry| entry.is_test).collect()
+        })
     }
 
     fn work_out(&self, query: &Query) -> Result<Answer, QueryError> {

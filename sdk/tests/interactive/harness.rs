@@ -39,10 +39,52 @@ impl Project {
         project
     }
 
+    /// Two modules with a test each, whose checks count as slow once they have been timed.
+    pub fn python() -> Self {
+        let test = |module: &str, call: &str| {
+            format!(
+                "import unittest\nimport {module}\n\n\nclass Tests(unittest.TestCase):\n    \
+                 def test_{module}(self):\n        self.assertEqual({module}.{call}, 6)\n"
+            )
+        };
+        let project = Self::new(&[
+            (
+                "area.py",
+                "def times(a, b):\n    return a * b\n\n\ndef area(a, b):\n    return times(a, b)\n",
+            ),
+            ("total.py", "def total(a, b):\n    return a + b\n"),
+            ("test_area.py", &test("area", "area(2, 3)")),
+            ("test_total.py", &test("total", "total(2, 4)")),
+            (
+                "protocol.config.yaml",
+                "commands:\n  lint: test ! -e lint-fails\n  test: python3 -B -m unittest\n",
+            ),
+        ]);
+        project.client().configure("limits.slow_check_seconds", Some("0")).unwrap();
+        project
+    }
+
+    /// The same, after a conversation that has timed its checks.
+    pub async fn slow() -> Self {
+        let project = Self::python();
+        project
+            .run(task("tidy"), [replace("total.py", "a + b", "b + a"), done()])
+            .await
+            .ends(Verdict::Verified);
+        project
+    }
+
     pub fn write(&self, name: &str, text: &str) {
         let path = self.root.join(name);
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         fs::write(path, text).unwrap();
+    }
+
+    pub fn commit(&self) {
+        let line = "git init -q; git add -A; git -c user.name=a -c user.email=a@b commit -qm first";
+        let git =
+            std::process::Command::new("sh").args(["-ec", line]).current_dir(&self.root).status();
+        assert!(git.unwrap().success());
     }
 
     /// With no model, address or key.
@@ -82,6 +124,18 @@ impl Run {
         Self { outcome, events, requests: requests.map(|one| one.json().to_string()).collect() }
     }
 
+    /// How many tests passed and failed in each run of a test command.
+    pub fn tests(&self) -> Vec<(usize, usize)> {
+        let counts = self.events.iter().filter_map(|event| {
+            if let Event::CheckFinished(evidence) = event { evidence.tests } else { None }
+        });
+        counts.map(|counts| (counts.passed, counts.failed)).collect()
+    }
+
+    pub fn rules(&self) -> Vec<&str> {
+        self.outcome.findings.iter().map(|finding| finding.rule.as_str()).collect()
+    }
+
     #[track_caller]
     pub fn ends(&self, verdict: Verdict) -> &Self {
         assert_eq!(self.outcome.verdict, verdict, "{:#?}", self.outcome);
@@ -104,6 +158,23 @@ pub fn done() -> Response {
 
 pub fn replace(path: &str, old: &str, new: &str) -> Response {
     chat::call("str_replace", json!({"path": path, "old": old, "new": new}))
+}
+
+/// A change to `area.py` that keeps its meaning.
+pub fn swap() -> Response {
+    replace("area.py", "a * b", "b * a")
+}
+
+/// A change that is sensitive by its path.
+pub fn sensitive() -> Response {
+    chat::call("write_file", json!({"path": "auth/rules", "content": "open\n"}))
+}
+
+/// The Verifier's report, or the Adversary's.
+pub fn report(kind: &str, says: &str) -> Response {
+    let mut report = json!({"fails": []});
+    report[kind] = json!([{"place": "auth/rules:1", "says": says}]);
+    chat::call("report", report)
 }
 
 pub fn shell(command: &str) -> Response {

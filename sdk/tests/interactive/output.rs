@@ -93,10 +93,7 @@ async fn a_check_shows_its_output_in_a_turn_and_in_an_audit() {
         ("answer", "41\n"),
         ("protocol.config.yaml", "commands:\n  test: echo testing; sleep 60\n"),
     ]);
-    let commit = "git init -q; git add -A; git -c user.name=a -c user.email=a@b commit -qm first";
-    let git =
-        std::process::Command::new("sh").args(["-ec", commit]).current_dir(&project.root).status();
-    assert!(git.unwrap().success());
+    project.commit();
     let script = [replace("answer", "41", "42"), done()];
     assert_eq!(Watcher::until("testing").watch(&project, script).await.texts(), ["testing"]);
 

@@ -250,7 +250,7 @@ impl<'a> Turn<'a> {
         panel: &mut Option<Panel<'a>>,
         outcome: &mut Outcome,
     ) -> Result<bool, Halt> {
-        if !matches!(outcome.verdict, Verdict::Verified | Verdict::NeedsReview) {
+        if !matches!(outcome.verdict, Verdict::Verified | Verdict::Clean | Verdict::NeedsReview) {
             return Ok(false);
         }
         let (conversation, accepted) =

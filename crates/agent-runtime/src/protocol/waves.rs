@@ -296,7 +296,7 @@ impl Annex<'_> {
                 Check { kind: CheckKind::Build, command },
                 turn.tools.context().access_for_checks(),
             );
-            let problem = match turn.run_check(&check, &base, &access, false).await? {
+            let problem = match turn.run_check(&check, &base, &access, false, None).await? {
                 Ok(trial) if trial.evidence.exit_code == Some(0) => None,
                 Ok(trial) => Some(
                     trial

@@ -37,18 +37,14 @@ pub(crate) enum Manner<'a> {
     Briefly(&'a [Likely]),
 }
 
-impl<'a> Manner<'a> {
-    fn extent(self) -> Extent<'a> {
-        if let Self::Briefly(names) = self { Extent::UntilFailure(names) } else { Extent::Whole }
-    }
-}
-
 pub(crate) struct Lab<'a> {
     pub subject: &'a Subject<'a>,
     pub bench: Bench<'a>,
     pub tell: &'a mut (dyn FnMut(Event) + Send),
     /// Whether to do without what earlier audits found.
     pub is_fresh: bool,
+    /// Of each run that is not brief.
+    pub extent: Extent<'a>,
     pub experiments: Vec<Experiment>,
     /// The files that the last run changed.
     pub altered: Vec<String>,
@@ -70,11 +66,16 @@ impl<'a> Lab<'a> {
             bench,
             tell,
             is_fresh,
+            extent: Extent::Whole,
             experiments: Vec::new(),
             altered: Vec::new(),
             scratch: None,
             done: Vec::new(),
         }
+    }
+
+    fn extent<'m>(&'m self, manner: Manner<'m>) -> Extent<'m> {
+        if let Manner::Briefly(names) = manner { Extent::UntilFailure(names) } else { self.extent }
     }
 
     fn cache(&self, command: &str, tree: &TreeId, manner: Manner) -> Cache {
@@ -88,7 +89,7 @@ impl<'a> Lab<'a> {
             .map(|folder| savant_workspace::changed_at(&root.join(folder)));
         let key = format!(
             "{root:?} {tree} {command} {:?} {variables:?} {access:?} {reports:?} {installed:?} {}",
-            manner.extent(),
+            self.extent(manner),
             self.subject.surroundings
         );
         Cache::new(self.subject.home, FORMAT, key.as_ref())
@@ -112,7 +113,8 @@ impl<'a> Lab<'a> {
                 complaints,
             });
         }
-        self.done.extend(matches!(manner.extent(), Extent::Whole).then(|| trial.clone()));
+        let is_whole = matches!(self.extent(manner), Extent::Whole);
+        self.done.extend(is_whole.then(|| trial.clone()));
     }
 
     fn recall(
@@ -142,6 +144,7 @@ impl<'a> Lab<'a> {
                     lacks: None,
                     tests,
                     reused: true,
+                    partial: matches!(self.extent, Extent::Only(_)),
                 };
                 (!self.is_fresh && at.elapsed().is_ok_and(|age| age < SHELF_LIFE))
                     .then_some(Trial { evidence, lack: None, report, complaints })
@@ -177,7 +180,7 @@ impl<'a> Lab<'a> {
             }
         };
         snapshots.lay_out(&scratch.files, [&holds, tree], &self.altered)?;
-        let run = self.bench.run_in(Some(&scratch), check, tree, manner.extent());
+        let run = self.bench.run_in(Some(&scratch), check, tree, self.extent(manner));
         let trial = run
             .instrument(tracing::info_span!("check", kind = %check.kind))
             .await

@@ -16,7 +16,7 @@ use crate::change::{Change, File};
 use crate::results::Likely;
 use crate::rule::{Rule, Weighed};
 use crate::suite::Comparison;
-use crate::{AuditError, Check, Plan, Trial};
+use crate::{AuditError, Check, Plan, Selection, Trial};
 use lab::Lab;
 use places::Places;
 
@@ -84,10 +84,7 @@ impl<'a> Inquiry<'a> {
             .filter(|(check, _)| check.kind != CheckKind::Acceptance)
             .collect();
         for (check, now) in runs.iter().filter(|(_, trial)| trial.evidence.is_failure()) {
-            let (findings, is_cleared) =
-                failures::explain(&mut self.lab, self.plan, &self.places, check, now).await?;
-            self.findings.extend(findings);
-            self.cleared.extend(is_cleared.then(|| check.command.clone()));
+            self.explain(check, now).await?;
         }
         let is_settled = |trial: &Trial| {
             !trial.evidence.is_failure() || self.cleared.contains(&trial.evidence.command)
@@ -110,5 +107,28 @@ impl<'a> Inquiry<'a> {
             self.probe_coverage(&tested, shown.into_iter().reduce(|a, b| a || b)).await?;
         }
         Ok(std::mem::take(&mut self.lab.experiments))
+    }
+
+    /// Only looks into the failures among `runs`, with the same tests again.
+    pub async fn pursue_in_part(
+        &mut self,
+        runs: &'a [(Selection, Trial)],
+    ) -> Result<Vec<savant_common::Experiment>, AuditError> {
+        for (selection, now) in runs.iter().filter(|(_, trial)| trial.evidence.is_failure()) {
+            self.lab.extent = selection.extent();
+            match now.fails_with_no_test_to_blame() {
+                true => self.cleared.push(selection.check.command.clone()),
+                false => self.explain(&selection.check, now).await?,
+            }
+        }
+        Ok(std::mem::take(&mut self.lab.experiments))
+    }
+
+    async fn explain(&mut self, check: &Check, now: &Trial) -> Result<(), AuditError> {
+        let (findings, is_cleared) =
+            failures::explain(&mut self.lab, self.plan, &self.places, check, now).await?;
+        self.findings.extend(findings);
+        self.cleared.extend(is_cleared.then(|| check.command.clone()));
+        Ok(())
     }
 }

@@ -16,7 +16,7 @@ const MAX_REPORT_BYTES: u64 = 64 << 20;
 const QUIET: &[&str] = &["-q", "--quiet"];
 
 /// A test that is likely to notice a fault in the change.
-#[derive(Debug, PartialEq)]
+#[derive(Debug, Clone, PartialEq)]
 pub(crate) struct Likely {
     pub name: String,
     pub file: String,
@@ -28,11 +28,13 @@ pub(crate) enum Extent<'a> {
     Whole,
     /// One failure is enough. If any tests are named, a runner that can pick them runs only those.
     UntilFailure(&'a [Likely]),
+    /// Each of these tests, and as few others as a runner that can pick them allows.
+    Only(&'a [Likely]),
 }
 
 impl<'a> Extent<'a> {
     fn tests(self) -> impl Iterator<Item = &'a Likely> {
-        if let Self::UntilFailure(tests) = self { tests } else { &[] }.iter()
+        if let Self::UntilFailure(tests) | Self::Only(tests) = self { tests } else { &[] }.iter()
     }
 
     /// Collecting the other files would take pytest longer than running these tests.
@@ -47,13 +49,15 @@ impl<'a> Extent<'a> {
 
     /// Of each name, a word that needs no escaping in a shell or a pattern.
     fn names(self) -> impl Iterator<Item = &'a str> {
+        // A short word picks too many others to be quick.
+        let shortest = if matches!(self, Self::Only(_)) { 1 } else { 4 };
         self.tests()
             .filter_map(|test| {
                 test.name
                     .split(|c: char| !c.is_ascii_alphanumeric() && c != '_')
                     .max_by_key(|word| word.len())
             })
-            .filter(|word| word.len() > 3)
+            .filter(move |word| word.len() >= shortest)
     }
 
     fn filter(self, option: &str, or: &str) -> String {
@@ -68,6 +72,8 @@ pub(crate) struct Invocation {
     pub variables: Environment,
     /// Those that the command names, each of which must be heard from.
     runners: Vec<Runner>,
+    /// How many of them take a choice of tests.
+    choosy: usize,
     /// Something follows a runner that its failure keeps from running.
     has_sequel: bool,
     /// The stem of the report files that were asked for.
@@ -111,14 +117,18 @@ impl Invocation {
         // These reach their runners through make and scripts too.
         let options = environment.get("PYTEST_ADDOPTS").cloned().unwrap_or_default();
         let pace = match extent {
-            Extent::Whole => "--continue-on-collection-errors".into(),
-            Extent::UntilFailure(_) => {
-                format!("-x {}{}", extent.filter("-k ", " or "), extent.pytest_files())
-            }
+            Extent::Whole | Extent::Only(_) => "--continue-on-collection-errors",
+            Extent::UntilFailure(_) => "-x",
         };
+        let pace = format!("{pace} {}{}", extent.filter("-k ", " or "), extent.pytest_files());
         own.variables.insert("PYTEST_ADDOPTS".into(), format!("{options} {pace} --junitxml={xml}"));
         own.variables.insert("NEXTEST_STATUS_LEVEL".into(), "skip".into());
         own
+    }
+
+    /// Whether it keeps to the tests that were named.
+    pub fn is_narrowed(&self) -> bool {
+        self.choosy > 0 && self.choosy == self.runners.len()
     }
 
     /// Changes the words of one simple command. Jest's report is asked for at `json`.
@@ -163,7 +173,9 @@ impl Invocation {
                     false => format!("--json --outputFile={json} "),
                 });
                 words.push(extent.filter("-t ", "|"));
+                self.choosy += 1;
             }
+            Runner::Pytest => self.choosy += 1,
             _ if script.is_some() => {}
             Runner::Cargo | Runner::Nextest | Runner::Unittest => {
                 let flag = if runner == Runner::Unittest { "-v" } else { "--no-fail-fast" };
@@ -171,13 +183,14 @@ impl Invocation {
                 if !has(words, flag)
                     && !has(words, "--fail-fast")
                     && !has(words, "--max-fail")
-                    && matches!(extent, Extent::Whole)
+                    && !matches!(extent, Extent::UntilFailure(_))
                 {
                     words.insert(at + 1, flag.into());
                 }
                 if runner == Runner::Unittest {
                     words
                         .insert(at + 1, extent.names().map(|name| format!("-k {name} ")).collect());
+                    self.choosy += 1;
                 } else if json.is_some()
                     && extent.names().next().is_some()
                     && !words.iter().any(|word| word == "--" || word.contains('>'))
@@ -185,14 +198,16 @@ impl Invocation {
                     words.extend(
                         ["--"].into_iter().chain(extent.names()).map(|word| format!("{word} ")),
                     );
+                    self.choosy += 1;
                 }
                 words.retain(|word| !QUIET.contains(&word.as_str()));
             }
             Runner::Go if !has(words, "-json") => {
+                self.choosy += usize::from(!has(words, "-run"));
                 words.insert(at + 1, format!("-v {}", extent.filter("-run ", "|")))
             }
             Runner::Go => drop(self.runners.pop()),
-            Runner::Pytest | Runner::Node => {}
+            Runner::Node => {}
         }
     }
 

@@ -326,6 +326,24 @@ fn runners_are_asked_to_name_their_tests() {
 }
 
 #[test]
+fn a_run_is_narrowed_only_if_each_of_its_runners_takes_a_choice() {
+    let tests = [Likely { name: "add".into(), file: "test_a.py".into() }];
+    let only = Extent::Only(&tests);
+    assert_eq!(asked("cargo test", "", only), "cargo test --no-fail-fast -- add");
+    let invoke = |command| Invocation::new(command, "", "/t/r".into(), only, &Default::default());
+    assert_eq!(
+        invoke("pytest").variables["PYTEST_ADDOPTS"].trim(),
+        "--continue-on-collection-errors -k 'add' -o 'python_files=test_a.py' --junitxml=/t/r.xml"
+    );
+    for command in ["cargo test", "cd a && pytest", "go test ./...", "npx jest"] {
+        assert!(invoke(command).is_narrowed(), "{command}");
+    }
+    for command in ["make test", "cargo test -- -q", "pytest && node --test", "go test -run A"] {
+        assert!(!invoke(command).is_narrowed(), "{command}");
+    }
+}
+
+#[test]
 fn a_runner_that_the_command_names_must_be_heard_from() {
     let read = |command: &str| {
         let invocation =
