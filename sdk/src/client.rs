@@ -131,10 +131,11 @@ impl SavantClient {
         assignment: Assignment,
         frontend: &mut dyn Frontend,
     ) -> Outcome {
-        match self.prepare(&task, assignment).await {
+        match self.prepare(&mut task, assignment).await {
             Ok(setup) => {
                 if let Some(below) =
                     self.folder.strip_prefix(&self.root).ok().filter(|below| *below != "")
+                    && !setup.assignment.is_upkeep()
                 {
                     task.prompt.text +=
                         &format!("\n\n(Asked from the folder {}.)", below.display());
@@ -163,8 +164,8 @@ impl SavantClient {
         settings::set(&self.home, key, value)
     }
 
-    async fn prepare(&self, task: &Task, mut assignment: Assignment) -> Result<Setup, Error> {
-        if task.prompt.text.trim().is_empty() {
+    async fn prepare(&self, task: &mut Task, mut assignment: Assignment) -> Result<Setup, Error> {
+        if task.prompt.text.trim().is_empty() && !assignment.is_upkeep() {
             return Err(Error::EmptyPrompt);
         }
         if task.prompt.text.len() > MAX_PROMPT_BYTES {
@@ -174,7 +175,17 @@ impl SavantClient {
         let (log, history) = self.open_log(task.resume.as_ref())?;
         let conversation = Conversation::replay(&history.events);
         let last_model = conversation.last_turn.clone().map(|(_, model)| model);
-        let (mut models, keys) = self.models(task, last_model, &effective.settings).await?;
+        let (mut models, keys) = match assignment {
+            Assignment::Verify => {
+                effective.settings.roles.clear();
+                (
+                    vec![Model::absent(last_model.ok_or(Error::NothingTo("verify"))?)],
+                    self.environment.clone(),
+                )
+            }
+            _ => self.models(task, last_model, &effective.settings).await?,
+        };
+        task.mode = crate::upkeep::mode(&assignment, conversation.mode).or(task.mode);
         models[0].edit_format = task.edit_format.unwrap_or(models[0].edit_format);
         let roster = self.roster(&mut effective.notices);
         let role_models = crate::roles::models(&roster, &effective.settings, &keys)?;

@@ -40,6 +40,7 @@ mod shell;
 mod traces;
 mod trust;
 mod undo;
+mod upkeep;
 
 pub use attest::{Author, Checked, Receipt, ReceiptCheck};
 pub use audit::{Audit, Depth};
@@ -51,6 +52,7 @@ pub use prompts::SavedPrompt;
 pub use roles::RoleSummary;
 pub use choices::{ModelInUse, Provider};
 pub use savant_agent_runtime::{Aim, Commission, Filed, Frontend, Steering};
+pub use savant_agent_runtime::{Aim, Commission, ContextUse, Filed, Frontend, Steering};
 pub use savant_echo::{Fid, Plan, Severity};
 pub use tokio_util::sync::CancellationToken;
 pub use traces::Spent;

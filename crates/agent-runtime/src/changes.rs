@@ -27,6 +27,8 @@ pub(crate) struct Changes {
     folders: Vec<PathBuf>,
     pub home: PathBuf,
     pub secrets: Arc<Secrets>,
+    /// Otherwise no checkpoint is recorded, so undo knows nothing of the turn even if it is killed.
+    pub is_undoable: bool,
     first: Option<(SystemTime, oneshot::Receiver<Taken>)>,
     watch: Option<Watch>,
 }
@@ -44,7 +46,7 @@ pub(crate) struct Watch {
 
 impl Changes {
     pub fn new(folders: Vec<PathBuf>, home: PathBuf, secrets: Arc<Secrets>) -> Self {
-        Self { folders, home, secrets, first: None, watch: None }
+        Self { folders, home, secrets, is_undoable: true, first: None, watch: None }
     }
 
     /// Sets the first snapshots going, unless they are.
@@ -119,7 +121,10 @@ impl Changes {
             turn: recorder.conversation.turns,
             is_stale: false,
         };
-        (0..watch.folders.len()).for_each(|index| recorder.record(watch.checkpoint(index, false)));
+        if self.is_undoable {
+            (0..watch.folders.len())
+                .for_each(|index| recorder.record(watch.checkpoint(index, false)));
+        }
         Ok(self.watch.insert(watch))
     }
 }

@@ -64,7 +64,7 @@ impl Turn<'_> {
         let is_untouched = if is_read_only {
             !self.ran_a_check
         } else {
-            earlier.base == earlier.left && self.changes.watch().is_none() && !self.ran_a_check
+            earlier.is_proved() && self.changes.watch().is_none() && !self.ran_a_check
         };
         if is_untouched {
             let (verdict, reason) = savant_audit::judge(Observed::default());

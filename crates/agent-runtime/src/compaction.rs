@@ -43,13 +43,7 @@ impl Turn<'_> {
     pub(crate) async fn make_room(&mut self) -> Result<(), Halt> {
         let has_grown =
             self.recorder.conversation.tokens() * 100 > self.compactions.failed_at_tokens * 105;
-        let has_history = self
-            .recorder
-            .conversation
-            .messages
-            .iter()
-            .any(|message| matches!(message, Message::Assistant(_)));
-        if self.is_crowded() && has_grown && has_history {
+        if self.is_crowded() && has_grown && self.recorder.conversation.has_replies() {
             self.compact().await?;
         }
         Ok(())
@@ -69,20 +63,39 @@ impl Turn<'_> {
             .context_tokens
             .unwrap_or(u64::MAX)
             .min(conversation.tokens().max(4_000));
+        if let Err(why) = self.start_afresh(window, "").await? {
+            self.compactions.failed_at_tokens = self.recorder.conversation.tokens();
+            self.recorder.notice(why);
+            return Ok(false);
+        }
+        if self.format == EditFormat::WholeFiles {
+            let last = self.trials.last().map(|trial| trial.evidence.clone());
+            self.show_files(&briefing::brief_failures(last.as_slice()));
+        }
+        self.compactions =
+            Compactions { in_a_row: self.compactions.in_a_row + 1, failed_at_tokens: 0 };
+        Ok(true)
+    }
+
+    /// Replaces the history with a summary that suits `window`, or says why not. `guidance` is the
+    /// operator's.
+    pub(crate) async fn start_afresh(
+        &mut self,
+        window: u64,
+        guidance: &str,
+    ) -> Result<Result<(), String>, Halt> {
         let room = ((window * BYTES_PER_TOKEN) as usize) >> self.compactions.in_a_row;
         let most = (room / 8).min(MAX_SUMMARY_BYTES);
         let summary = match self
-            .summarise(room * 2 / 3, most)
+            .summarise(room * 2 / 3, most, guidance)
             .instrument(tracing::info_span!("compaction"))
             .await?
         {
             Ok(summary) => summary,
             Err(cause) => {
-                self.compactions.failed_at_tokens = self.recorder.conversation.tokens();
-                self.recorder.notice(format!(
+                return Ok(Err(format!(
                     "The history could not be summarised, and stays as it is: {cause}"
-                ));
-                return Ok(false);
+                )));
             }
         };
         let nested = self.instructor.all_nested(&mut self.recorder);
@@ -99,13 +112,7 @@ impl Turn<'_> {
         self.recorder.record(Event::Compacted { text });
         self.tools.context().editor.memory().forget();
         self.write_preamble();
-        if self.format == EditFormat::WholeFiles {
-            let last = self.trials.last().map(|trial| trial.evidence.clone());
-            self.show_files(&briefing::brief_failures(last.as_slice()));
-        }
-        self.compactions =
-            Compactions { in_a_row: self.compactions.in_a_row + 1, failed_at_tokens: 0 };
-        Ok(true)
+        Ok(Ok(()))
     }
 
     /// The summary, or why there is none. Its input shrinks until the provider takes it.
@@ -113,13 +120,18 @@ impl Turn<'_> {
         &mut self,
         mut room: usize,
         most: usize,
+        guidance: &str,
     ) -> Result<Result<String, String>, Halt> {
         let transcript = transcript(&self.recorder.conversation.messages);
+        let wish = match guidance {
+            "" => String::new(),
+            _ => format!(" The user says this of what it should keep:\n{guidance}"),
+        };
         loop {
             self.check_budgets()?;
             self.recorder.save()?;
             let text = format!(
-                "<transcript>\n{}\n</transcript>\n\nWrite the summary, in at most {} words.",
+                "<transcript>\n{}\n</transcript>\n\nWrite the summary, in at most {} words.{wish}",
                 ends(&transcript, room),
                 most / 8
             );

@@ -51,10 +51,25 @@ pub struct Conversation {
     pub(crate) left: Option<TreeId>,
     /// The last FID whose code it worked on.
     pub(crate) fid: Option<FidId>,
-    /// The last turn's files, if they need no further review, and what the reviewers left open.
+    /// The files that were last judged, if they need no further review, and what the reviewers left open.
     pub(crate) reviewed: Option<(TreeId, Vec<Finding>)>,
+    /// Whether the last turn had a prompt. One with none only audits, and finishes no request.
+    was_prompted: bool,
     /// The last reply's calls, while any lacks a result.
     open: Vec<OpenCall>,
+}
+
+/// The tokens of a conversation's next request, as an estimate. The parts add up to `total`.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct ContextUse {
+    pub total: u64,
+    /// The system prompt, with the project's instructions.
+    pub instructions: u64,
+    /// The tools' descriptions.
+    pub tools: u64,
+    pub messages: u64,
+    /// What the tools gave back.
+    pub results: u64,
 }
 
 #[derive(Debug)]
@@ -131,6 +146,28 @@ impl Conversation {
         estimated.max(counted.saturating_add((self.bytes - bytes_then) / BYTES_PER_TOKEN))
     }
 
+    /// The provider counts only the whole, which is shared out by size.
+    pub fn context_use(&self) -> ContextUse {
+        let (total, all) = (self.tokens(), (self.preamble_bytes + self.bytes).max(1));
+        let share = |bytes: u64| (u128::from(total) * u128::from(bytes) / u128::from(all)) as u64;
+        let system = self.preamble.as_ref().map_or(0, |preamble| preamble.system.len() as u64);
+        let results =
+            self.messages.iter().filter(|message| matches!(message, Message::ToolResults(_)));
+        let [instructions, tools, results] =
+            [system, self.preamble_bytes - system, results.map(size).sum()].map(share);
+        let messages = total.saturating_sub(instructions + tools + results);
+        ContextUse { total, instructions, tools, messages, results }
+    }
+
+    pub(crate) fn has_replies(&self) -> bool {
+        self.messages.iter().any(|message| matches!(message, Message::Assistant(_)))
+    }
+
+    /// Whether it left the files as its base has them.
+    pub(crate) fn is_proved(&self) -> bool {
+        self.base == self.left
+    }
+
     pub(crate) fn preamble_tokens(&self) -> u64 {
         self.preamble_bytes / BYTES_PER_TOKEN
     }
@@ -148,7 +185,9 @@ impl Conversation {
         match event {
             Event::TurnStarted { turn, workspace, model, .. } => {
                 (self.turns, self.last_turn) = (*turn, Some((workspace.clone(), model.clone())));
+                self.was_prompted = false;
             }
+            Event::Prompt(_) => self.was_prompted = true,
             Event::Baseline { tree } => (self.base, self.left) = (Some(tree.clone()), None),
             Event::Phase { fid: Some(fid), stage } if stage.target == Target::Code => {
                 self.fid = Some(*fid)
@@ -157,11 +196,19 @@ impl Conversation {
                 let is_reviewed = matches!(outcome.verdict, Verdict::NeedsReview | Verdict::Clean)
                     && !outcome.findings.iter().any(|finding| Found::Unreviewed.made(finding));
                 let open = outcome.findings.iter().filter(|finding| Found::Objection.made(finding));
-                self.reviewed = outcome
-                    .tree
-                    .clone()
-                    .filter(|_| is_reviewed)
-                    .map(|tree| (tree, open.cloned().collect()));
+                // A review holds for its tree through turns that judge no change.
+                let is_judged = is_reviewed
+                    || matches!(
+                        outcome.verdict,
+                        Verdict::Verified | Verdict::Failed | Verdict::NeedsReview
+                    );
+                if is_judged && self.was_prompted {
+                    self.reviewed = outcome
+                        .tree
+                        .clone()
+                        .filter(|_| is_reviewed)
+                        .map(|tree| (tree, open.cloned().collect()));
+                }
                 self.left = outcome.tree.clone().or(self.left.take());
                 if outcome.verdict == Verdict::Verified {
                     self.base = self.left.clone();
@@ -240,10 +287,14 @@ impl Conversation {
             }
             Event::Withheld { item } => self.withhold(*item),
             Event::Result(outcome)
-                if matches!(
-                    outcome.verdict,
-                    Verdict::Verified | Verdict::Clean | Verdict::Unchanged | Verdict::NeedsReview
-                ) =>
+                if self.was_prompted
+                    && matches!(
+                        outcome.verdict,
+                        Verdict::Verified
+                            | Verdict::Clean
+                            | Verdict::Unchanged
+                            | Verdict::NeedsReview
+                    ) =>
             {
                 self.requests
                     .iter_mut()
@@ -255,18 +306,7 @@ impl Conversation {
 
     fn push(&mut self, message: Message) {
         self.close_calls();
-        let sized = |text: &str, images: &[Image]| text.len() + images.len() * IMAGE_BYTES;
-        let block_size = |block: &Block| match block {
-            Block::Text { text, .. } | Block::Reasoning { text, .. } => text.len(),
-            Block::Call(call) => call.name.len() + call.arguments.len(),
-        };
-        self.bytes += match &message {
-            Message::User(user) => sized(&user.text, &user.images),
-            Message::Assistant(reply) => reply.blocks.iter().map(block_size).sum(),
-            Message::ToolResults(results) => {
-                results.iter().map(|result| sized(&result.text, &result.images)).sum()
-            }
-        } as u64;
+        self.bytes += size(&message);
         self.messages.push(message);
     }
 
@@ -321,6 +361,22 @@ impl Conversation {
             }
         }
     }
+}
+
+fn size(message: &Message) -> u64 {
+    let sized = |text: &str, images: &[Image]| text.len() + images.len() * IMAGE_BYTES;
+    let block_size = |block: &Block| match block {
+        Block::Text { text, .. } | Block::Reasoning { text, .. } => text.len(),
+        Block::Call(call) => call.name.len() + call.arguments.len(),
+    };
+    let bytes = match message {
+        Message::User(user) => sized(&user.text, &user.images),
+        Message::Assistant(reply) => reply.blocks.iter().map(block_size).sum(),
+        Message::ToolResults(results) => {
+            results.iter().map(|result| sized(&result.text, &result.images)).sum()
+        }
+    };
+    bytes as u64
 }
 
 #[cfg(test)]

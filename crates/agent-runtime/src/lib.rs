@@ -27,6 +27,7 @@ mod records;
 mod roles;
 mod team;
 mod turn;
+mod upkeep;
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -37,6 +38,7 @@ use savant_common::{Answer, Event, Question};
 
 pub use checking::Standards;
 pub use conversation::{Conversation, live_events, unrewound};
+pub use conversation::{ContextUse, Conversation, live_events};
 pub use protocol::{Aim, Assignment, Commission, exhibit, objection};
 pub use records::{Filed, RecordError, Records, check_plans, unclosed};
 pub use team::{Relocate, Site};

@@ -161,9 +161,12 @@ impl<'a> Recorder<'a> {
     }
 
     /// Saves the turn's last event and only then announces it, as an error if it was not saved.
-    pub fn conclude(&mut self, mut outcome: Outcome) -> Outcome {
+    /// The outcome of work that started no turn is only announced.
+    pub fn conclude(&mut self, mut outcome: Outcome, is_turn: bool) -> Outcome {
         self.journal().redactor.redact_outcome(&mut outcome);
-        self.keep(Event::Result(outcome.clone()));
+        if is_turn {
+            self.keep(Event::Result(outcome.clone()));
+        }
         if let Err(error) = self.save() {
             outcome = Outcome { verdict: Verdict::Error, reason: error.to_string(), ..outcome };
         }

@@ -122,6 +122,7 @@ pub async fn run(mut setup: Setup, prompt: UserMessage, frontend: &mut dyn Front
             pulse.beat();
         }
     });
+    let is_upkeep = assignment.is_upkeep();
     let outcome = match turn.attend(assignment, prompt, notices).instrument(span.clone()).await {
         Ok(outcome) => outcome,
         Err(Halt::Interrupted) if !interrupt.is_cancelled() => {
@@ -129,7 +130,14 @@ pub async fn run(mut setup: Setup, prompt: UserMessage, frontend: &mut dyn Front
         }
         Err(halt) => turn.unjudged(halt).await,
     };
-    turn.close(Outcome { session: Some(session), fid: turn.fid, ..outcome }).instrument(span).await
+    let mut outcome = Outcome { session: Some(session), fid: turn.fid, ..outcome };
+    if is_upkeep {
+        outcome.reason += &turn.missing_approvals();
+        outcome.spending = turn.team.tally().spending;
+        let is_turn = turn.recorder.conversation.turns == number;
+        return turn.recorder.conclude(outcome, is_turn);
+    }
+    turn.close(outcome).instrument(span).await
 }
 
 impl<'a> Turn<'a> {
@@ -208,17 +216,19 @@ impl<'a> Turn<'a> {
         prompt: UserMessage,
         notices: Vec<String>,
     ) -> Result<Outcome, Halt> {
-        self.open(prompt, notices).await?;
+        match assignment {
+            Assignment::Verify => return Box::pin(self.verify_change(notices)).await,
+            Assignment::Compact => return Box::pin(self.compact_now(&prompt.text)).await,
+            _ => self.open(prompt, notices).await?,
+        }
         match assignment {
             Assignment::Change(commission) => Box::pin(self.run_loop(commission, "")).await,
             Assignment::Review(audited) => Box::pin(self.review_alone(*audited)).await,
             // A model with no tools cannot ask for the loop.
-            Assignment::Converse
-                if self.format == EditFormat::WholeFiles && self.policy.mode == Mode::Strict =>
-            {
+            _ if self.format == EditFormat::WholeFiles && self.policy.mode == Mode::Strict => {
                 Box::pin(self.run_loop(Default::default(), "")).await
             }
-            Assignment::Converse => self.converse().await,
+            _ => self.converse().await,
         }
     }
 
@@ -248,22 +258,26 @@ impl<'a> Turn<'a> {
         }
     }
 
-    async fn open(&mut self, prompt: UserMessage, notices: Vec<String>) -> Result<(), Halt> {
+    /// Starts the turn in the log.
+    pub(crate) fn start(&mut self, mode: Mode, notices: Vec<String>) {
         self.settle_interrupted_edit();
-        let Conversation { turns, mode: last_mode, .. } = self.recorder.conversation;
-        let (session, model, mode) =
-            (self.recorder.session.clone(), self.client.model().id.clone(), self.policy.mode);
+        let (session, model) = (self.recorder.session.clone(), self.client.model().id.clone());
         let workspace = self.tools.context().workspace.root().to_owned();
         self.recorder.record(Event::TurnStarted {
             session,
-            turn: turns + 1,
+            turn: self.recorder.conversation.turns + 1,
             workspace,
             model,
             mode,
         });
         notices.into_iter().for_each(|notice| self.recorder.notice(notice));
         self.share_loopback();
+    }
 
+    async fn open(&mut self, prompt: UserMessage, notices: Vec<String>) -> Result<(), Halt> {
+        let Conversation { turns, mode: last_mode, .. } = self.recorder.conversation;
+        let mode = self.policy.mode;
+        self.start(mode, notices);
         let source = if turns == 0 { "startup" } else { "resume" };
         let started =
             self.hooks(HookEvent::SessionStart, None, || json!({ "source": source })).await;
@@ -342,6 +356,6 @@ impl<'a> Turn<'a> {
         }
         outcome.spending = self.team.tally().spending;
         self.hooks(HookEvent::SessionEnd, None, || json!({ "verdict": outcome.verdict })).await;
-        self.recorder.conclude(outcome)
+        self.recorder.conclude(outcome, true)
     }
 }

@@ -67,6 +67,21 @@ impl Endpoint {
         })
     }
 
+    /// Its address has no host, so nothing can be sent to it.
+    pub fn nowhere(provider: &str) -> Self {
+        Self {
+            provider: provider.to_owned(),
+            preset: &presets::CUSTOM,
+            api: presets::CUSTOM.api,
+            key: None,
+            key_variable: None,
+            idle: Duration::ZERO,
+            proxy: None,
+            needs_tls: false,
+            base_url: Url::parse("nowhere:/").expect("it is a URL"),
+        }
+    }
+
     pub fn is_loopback(&self) -> bool {
         is_loopback(&self.base_url)
     }

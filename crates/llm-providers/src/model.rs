@@ -8,7 +8,7 @@ use savant_common::{Environment, ModelId, Usage};
 use crate::SetupError;
 use crate::catalog::{self, Tariff};
 use crate::endpoint::{Endpoint, number};
-use crate::presets::{Hosting, PRESETS, Quirks, same_provider};
+use crate::presets::{CUSTOM, Hosting, PRESETS, Quirks, same_provider};
 
 /// Ollama's own default can be as small as 4,096, and it cuts longer prompts without a word.
 const OLLAMA_CONTEXT_TOKENS: u64 = 32_768;
@@ -106,6 +106,22 @@ pub fn key_variables_of(provider: &str, settings: &Settings) -> Vec<String> {
 }
 
 impl Model {
+    /// A name and no more, for work that makes no request. It needs no key and no address.
+    pub fn absent(id: ModelId) -> Self {
+        Self {
+            context_tokens: None,
+            edit_format: EditFormat::Tools,
+            endpoint: Endpoint::nowhere(&id.provider),
+            quirks: CUSTOM.quirks,
+            max_output_tokens: None,
+            temperature: None,
+            effort: None,
+            known: None,
+            tariff: None,
+            id,
+        }
+    }
+
     /// `None` if the price is unknown, or if there is one but the server gave no counts.
     pub(crate) fn cost_usd(&self, usage: Usage) -> Option<f64> {
         let tariff = self.tariff?;

@@ -3,3 +3,4 @@
 mod harness;
 mod output;
 mod partial;
+mod upkeep;

@@ -21,6 +21,7 @@ pub use briefs::exhibit;
 use building::Job;
 use planning::Start;
 pub use review::objection;
+pub(crate) use review::unreviewed;
 
 const MAX_TITLE_BYTES: usize = 60;
 
@@ -34,6 +35,17 @@ pub enum Assignment {
     Change(Commission),
     /// The Verifier and the Adversary judge a change that has been audited.
     Review(Box<Outcome>),
+    /// The whole audit of the conversation's change, with no model.
+    Verify,
+    /// The history is compacted. The prompt may say what the summary should keep.
+    Compact,
+}
+
+impl Assignment {
+    /// Whether it is work on the conversation, which adds no request to it.
+    pub fn is_upkeep(&self) -> bool {
+        matches!(self, Self::Verify | Self::Compact)
+    }
 }
 
 #[derive(Debug, Clone, Default)]

@@ -66,16 +66,15 @@ impl Panel<'_> {
         let mut findings: Vec<_> =
             self.docket.open.iter().chain(&self.docket.late).map(objection).collect();
         if let Err(Stall::Unreported(cause)) = result {
-            let subject = tree.map_or("", |tree| &tree.0);
-            findings.push(Rule::Unreviewed.at(
-                ".",
-                1,
-                subject,
-                format!("The change has passed no review. {cause}"),
-            ));
+            findings.push(unreviewed(tree, cause));
         }
         findings
     }
+}
+
+pub(crate) fn unreviewed(tree: Option<&TreeId>, cause: &str) -> Finding {
+    let evidence = format!("The change has passed no review. {cause}");
+    Rule::Unreviewed.at(".", 1, tree.map_or("", |tree| &tree.0), evidence)
 }
 
 /// A reviewer's point, as a finding.
@@ -250,32 +249,15 @@ impl<'a> Turn<'a> {
         panel: &mut Option<Panel<'a>>,
         outcome: &mut Outcome,
     ) -> Result<bool, Halt> {
-        if !matches!(outcome.verdict, Verdict::Verified | Verdict::Clean | Verdict::NeedsReview) {
+        if !self.awaits_review(outcome, panel.is_some()) {
+            return Ok(false);
+        }
+        if self.format == EditFormat::WholeFiles {
+            self.recorder.notice("The change was not reviewed, since this model calls no tools.");
             return Ok(false);
         }
         let (conversation, accepted) =
             (&self.recorder.conversation, self.standards.accepted.clone());
-        let is_open = |id: &_| {
-            self.team.records.load(*id).is_ok_and(|filed| filed.fid.status != FidStatus::Closed)
-        };
-        if let Some(id) = conversation.fid.filter(is_open) {
-            let evidence = format!("{id} is unfinished; go on with `savant run --fid {id}`.");
-            lower(outcome, [Rule::StepUndone.at(".", 1, &id.to_string(), evidence)], &accepted);
-        }
-        match &conversation.reviewed {
-            _ if panel.is_some() => {}
-            Some((tree, open)) if Some(tree) == outcome.tree.as_ref() => {
-                lower(outcome, open.clone(), &accepted);
-                return Ok(false);
-            }
-            _ if !self.deserves_review(&outcome.changes) => return Ok(false),
-            _ if self.format == EditFormat::WholeFiles => {
-                self.recorder
-                    .notice("The change was not reviewed, since this model calls no tools.");
-                return Ok(false);
-            }
-            _ => {}
-        }
         let intent = tagged("request", tail(&conversation.all_requests(), MAX_REQUEST_BYTES));
         let reply = conversation.last_words();
         let panel = panel.get_or_insert_with(|| Panel::new(Cycle::light(self.team.limits)));
@@ -289,6 +271,29 @@ impl<'a> Turn<'a> {
         lower(outcome, findings, &accepted);
         self.check_files_are_as_judged(outcome).await?;
         Ok(goes_back)
+    }
+
+    /// Lowers `outcome` by what earlier work left open, and says whether the reviewers must see it.
+    pub(crate) fn awaits_review(&self, outcome: &mut Outcome, has_begun: bool) -> bool {
+        if !matches!(outcome.verdict, Verdict::Verified | Verdict::Clean | Verdict::NeedsReview) {
+            return false;
+        }
+        let (conversation, accepted) = (&self.recorder.conversation, &self.standards.accepted);
+        let is_open = |id: &_| {
+            self.team.records.load(*id).is_ok_and(|filed| filed.fid.status != FidStatus::Closed)
+        };
+        if let Some(id) = conversation.fid.filter(is_open) {
+            let evidence = format!("{id} is unfinished; go on with `savant run --fid {id}`.");
+            lower(outcome, [Rule::StepUndone.at(".", 1, &id.to_string(), evidence)], accepted);
+        }
+        match &conversation.reviewed {
+            _ if has_begun => true,
+            Some((tree, open)) if Some(tree) == outcome.tree.as_ref() => {
+                lower(outcome, open.clone(), accepted);
+                false
+            }
+            _ => self.deserves_review(&outcome.changes),
+        }
     }
 
     /// A review leaves the user time to edit.
