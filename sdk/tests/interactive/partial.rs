@@ -83,6 +83,39 @@ async fn a_check_that_the_model_ran_is_not_run_again_when_nothing_changed() {
 }
 
 #[tokio::test]
+async fn tests_are_picked_in_each_language() {
+    let rust = "pub fn one() -> u8 { 2 - 1 }\npub fn two() -> u8 { 2 }\n#[cfg(test)]\nmod tests {\n\
+        use super::*;\n#[test]\nfn first() { assert_eq!(one(), 1); }\n\
+        #[test]\nfn second() { assert_eq!(two(), 2); }\n}\n";
+    let go = "package a\nimport \"testing\"\nfunc TestOne(t *testing.T) { one() }\n\
+        func TestTwo(t *testing.T) { t.Log(2) }\n";
+    let jest = "import { one } from './a';\ntest('gives 1', () => { expect(one()).toBe(1); });\n";
+    let cases: [(_, &[_], _); 3] = [
+        ("cargo test", &[("src/lib.rs", rust)], " -- first\n"),
+        (
+            "go test",
+            &[("a.go", "package a\nfunc one() int { return 2 - 1 }\n"), ("a_test.go", go)],
+            " -run TestOne\n",
+        ),
+        (
+            "jest",
+            &[("a.js", "export function one() { return 2 - 1; }\n"), ("a.test.js", jest)],
+            " -t gives\n",
+        ),
+    ];
+    for (runner, files, picked) in cases {
+        let project = Project::slow().await;
+        files.iter().for_each(|(name, text)| project.write(name, text));
+        // The runner is a script that prints what it is asked for, after the report's path.
+        project
+            .write(runner.split(' ').next().unwrap(), "printf '%s\\n' \"$*\" | sed 's/.*json//'\n");
+        project.write("protocol.config.yaml", &format!("commands:\n  test: sh ./{runner}\n"));
+        let run = project.run(task("go"), [replace(files[0].0, "2 - 1", "3 - 2"), done()]).await;
+        assert!(run.outcome.evidence[0].output.ends_with(picked), "{:#?}", run.outcome);
+    }
+}
+
+#[tokio::test]
 async fn a_runner_that_cannot_be_narrowed_is_not_run() {
     let project = Project::slow().await;
     project.write("protocol.config.yaml", "commands:\n  test: sh run-tests\n");
