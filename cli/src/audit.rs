@@ -9,10 +9,10 @@ use savant_common::text::{count, decode};
 use savant_common::{Event, Outcome, Permissions, Rule, Verdict};
 use savant_sdk::{Depth, Frontend, Operator, ReceiptCheck, SavantClient};
 
+use crate::console::{self, Message};
 use crate::render::{self, BAD, GOOD, Transcript, ci, harmless, paint, verdict_style};
 use crate::run::{read, read_file};
 use crate::{Failure, client};
-use crate::console::{self, Message};
 
 /// Which change to judge, and how.
 #[derive(clap::Args)]
@@ -142,6 +142,7 @@ impl Scope {
             unsandboxed,
             permissions: Permissions { allow, ..Permissions::default() },
             leave_out,
+            is_interactive: console::in_session(),
             cancel: console::task()?.cancel,
         };
         let mut progress = Progress(is_shown.then(Transcript::live));
@@ -173,7 +174,7 @@ pub async fn audit(args: Audit) -> Result<u8, Failure> {
         let client = client()?;
         let outcome = match &args.pre_push {
             Some(_) if console::in_session() => return Err("that is for git to run".into()),
- Some(remote) => {
+            Some(remote) => {
                 client.audit_push(remote, &decode(&read(io::stdin(), "standard input")?))?
             }
             None => args.scope.judge(&client, format == Format::Text, None, None).await?,
@@ -253,6 +254,5 @@ fn show_receipt(ReceiptCheck { receipt, matches_files }: &ReceiptCheck) -> u8 {
         false => format!("{} The files here are not that tree.\n", paint(BAD, "✗")),
     };
     render::print(&text);
-    Outcome::new(if *matches_files { receipt.verdict } else { Verdict::Failed }, "")
-        .exit_code()
+    Outcome::new(if *matches_files { receipt.verdict } else { Verdict::Failed }, "").exit_code()
 }

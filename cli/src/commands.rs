@@ -16,7 +16,9 @@ pub async fn carry_out(command: Shared) -> Result<u8, Failure> {
         Shared::Init => reports::init(&client()?.init()?),
         Shared::Audit(args) => return audit::audit(args).await,
         Shared::Attest(args) => return audit::attest(args).await,
-        Shared::Accept { ids, yes, revoke } => decisions::accept(&client()?, &ids, yes, revoke).await?,
+        Shared::Accept { ids, yes, revoke } => {
+            decisions::accept(&client()?, &ids, yes, revoke).await?
+        }
         Shared::Doctor { model, profile, json } => {
             let usual = console::state(|state| state.task.clone()).unwrap_or_default();
             let (model, profile) = (model.or(usual.model), profile.profile.or(usual.profile));
@@ -53,7 +55,8 @@ pub async fn carry_out(command: Shared) -> Result<u8, Failure> {
         Shared::Trust { revoke: true, .. } => client()?.distrust()?,
         Shared::Trust { yes, .. } => decisions::trust(&client()?, yes).await?,
         Shared::Login { provider, profile, file } => {
-            decisions::login(&client()?, provider.as_deref(), profile.profile.as_deref(), file).await?
+            decisions::login(&client()?, provider.as_deref(), profile.profile.as_deref(), file)
+                .await?
         }
         Shared::Logout { provider, profile } => {
             let was_saved = client()?.logout(&provider, profile.profile.as_deref())?;

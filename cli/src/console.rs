@@ -33,7 +33,9 @@ pub enum Message {
     Draft(UserMessage),
     /// Open this file at this line in the user's editor.
     Edit(PathBuf, u32),
-    Ended { exit_code: u8 },
+    Ended {
+        exit_code: u8,
+    },
 }
 
 /// What a session's commands share.

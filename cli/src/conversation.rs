@@ -72,10 +72,14 @@ fn turns(client: &SavantClient, session: &Resume) -> Result<Vec<Turn>, Failure> 
     for (_, event) in client.history(session)? {
         match (event, turns.last_mut()) {
             (Event::TurnStarted { turn, .. }, _) => started = Some(turn),
-            (Event::Prompt(prompt), _) => turns.extend(started.take().map(|number| {
-                Turn { number, prompt: headline(&prompt.text, 100).into(), verdict: None }
+            (Event::Prompt(prompt), _) => turns.extend(started.take().map(|number| Turn {
+                number,
+                prompt: headline(&prompt.text, 100).into(),
+                verdict: None,
             })),
-            (Event::Result(outcome), Some(turn)) if started.is_none() || outcome.verdict != Verdict::Unchanged => {
+            (Event::Result(outcome), Some(turn))
+                if started.is_none() || outcome.verdict != Verdict::Unchanged =>
+            {
                 turn.verdict = Some(outcome.verdict)
             }
             _ => {}
@@ -85,11 +89,16 @@ fn turns(client: &SavantClient, session: &Resume) -> Result<Vec<Turn>, Failure> 
 }
 
 pub fn list_turns(client: &SavantClient) -> Result<(), Failure> {
-    let lines = turns(client, &conversation(None)?)?.into_iter().map(|Turn { number, prompt, verdict }| {
-        let (style, verdict) =
-            verdict.map_or((DIM, "unfinished".into()), |v| (verdict_style(v), v.to_string()));
-        format!("{number:3}  {}  {}\n", paint(style, &format!("{verdict:12}")), harmless(&prompt))
-    });
+    let lines =
+        turns(client, &conversation(None)?)?.into_iter().map(|Turn { number, prompt, verdict }| {
+            let (style, verdict) =
+                verdict.map_or((DIM, "unfinished".into()), |v| (verdict_style(v), v.to_string()));
+            format!(
+                "{number:3}  {}  {}\n",
+                paint(style, &format!("{verdict:12}")),
+                harmless(&prompt)
+            )
+        });
     render::print(&lines.collect::<String>());
     Ok(())
 }
@@ -100,7 +109,10 @@ pub async fn pick_turn(client: &SavantClient, session: &Resume) -> Result<u32, F
     turns.reverse();
     turns.push(Turn { number: 0, prompt: "the start".into(), verdict: None });
     let describe = |Turn { number, prompt, verdict }: &Turn| {
-        Choice::new(format!("{number}  {prompt}"), verdict.map(|v| v.to_string()).unwrap_or_default())
+        Choice::new(
+            format!("{number}  {prompt}"),
+            verdict.map(|v| v.to_string()).unwrap_or_default(),
+        )
     };
     let turn = pick("Go back to the end of which turn?", turns, describe).await;
     Ok(turn.ok_or("nothing was changed; name the turn to go back to")?.number)

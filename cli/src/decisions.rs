@@ -12,7 +12,10 @@ use crate::dialog::{Dialog, Field, confirm};
 use crate::render::{self, BAD, BOLD, harmless, paint};
 
 /// Shows what would change, and then changes it.
-pub async fn reverse(reversal: Reversal, Going { yes, skip_conflicts }: Going) -> Result<(), Failure> {
+pub async fn reverse(
+    reversal: Reversal,
+    Going { yes, skip_conflicts }: Going,
+) -> Result<(), Failure> {
     let Reversal { title, changes, conflicts, git_steps, .. } = &reversal;
     let mut preview = format!("{}\n{}\n", paint(BOLD, title), render::diff(changes, false));
     preview.extend(git_steps.iter().map(|step| format!("git: {}\n", harmless(step))));
@@ -64,7 +67,8 @@ pub async fn accept(
         return Err("the last audit here left nothing that can be accepted".into());
     }
     render::print(&findings.iter().map(render::finding).collect::<String>());
-    confirm(&format!("Accept {}?", count(findings.len(), "finding")), yes || !ids.is_empty()).await?;
+    confirm(&format!("Accept {}?", count(findings.len(), "finding")), yes || !ids.is_empty())
+        .await?;
     client.accept(&findings, &Operator::agreed())?;
     render::print("Accepted, for as long as that code stays the same.\n");
     Ok(())
@@ -92,7 +96,10 @@ pub async fn login(
         return Ok(());
     };
     let key = if console::in_session() || io::stdin().is_terminal() {
-        Dialog::new(format!("Key for {provider}"), Field::Secret).words().await.ok_or("no key was given")?
+        Dialog::new(format!("Key for {provider}"), Field::Secret)
+            .words()
+            .await
+            .ok_or("no key was given")?
     } else {
         savant_common::text::decode(&crate::run::read(io::stdin(), "standard input")?).into_owned()
     };

@@ -59,7 +59,8 @@ impl Dialog {
     }
 
     pub fn keyed(title: impl Into<String>, choices: &[(char, &str)]) -> Self {
-        let choices = choices.iter().map(|(key, label)| Choice { key: Some(*key), ..Choice::new(label, "") });
+        let choices =
+            choices.iter().map(|(key, label)| Choice { key: Some(*key), ..Choice::new(label, "") });
         Self { choices: choices.collect(), ..Self::new(title, Field::Keys) }
     }
 
@@ -86,7 +87,10 @@ impl Dialog {
     /// All that a plain prompt shows after the heading.
     pub fn prompt(&self) -> String {
         if self.field == Field::Keys {
-            let keyed = self.choices.iter().filter_map(|choice| Some(format!("[{}] {}", choice.key?, choice.label)));
+            let keyed = self
+                .choices
+                .iter()
+                .filter_map(|choice| Some(format!("[{}] {}", choice.key?, choice.label)));
             return format!("  {}{}: ", self.lead, keyed.collect::<Vec<_>>().join("  "));
         }
         let numbered = self.choices.iter().zip(1..).map(|(Choice { label, note, .. }, number)| {
@@ -105,11 +109,14 @@ impl Dialog {
         let words = line.trim();
         let number = words.parse::<usize>().ok().and_then(|number| number.checked_sub(1));
         let is_named = |choice: &Choice| {
-            let key = [("yes", 'y'), ("no", 'n')].iter().find(|(word, _)| words.eq_ignore_ascii_case(word));
+            let key = [("yes", 'y'), ("no", 'n')]
+                .iter()
+                .find(|(word, _)| words.eq_ignore_ascii_case(word));
             let key = key.map(|(_, key)| *key).or(words.to_lowercase().parse().ok());
             key.is_some() && key == choice.key || words.eq_ignore_ascii_case(&choice.label)
         };
-        let numbered = number.filter(|index| *index < self.choices.len() && self.field != Field::Keys);
+        let numbered =
+            number.filter(|index| *index < self.choices.len() && self.field != Field::Keys);
         match (numbered.or(self.choices.iter().position(is_named)), self.field) {
             (Some(index), _) => Ok(Some(Reply::Choice(index))),
             (None, Field::Keys) if self.interrupts => Err(()),
@@ -142,15 +149,19 @@ pub async fn confirm(question: &str, assume_yes: bool) -> Result<(), Failure> {
 }
 
 pub async fn permission(Question { subject, grants, rules }: &Question) -> Answer {
-    let mut details: String =
-        grants.iter().map(|grant| format!("  would {}\n", harmless(grant).replace('\n', " "))).collect();
+    let mut details: String = grants
+        .iter()
+        .map(|grant| format!("  would {}\n", harmless(grant).replace('\n', " ")))
+        .collect();
     let mut choices = vec![('y', "once"), ('n', "no")];
     if !rules.is_empty() {
         let rules: Vec<_> = rules.iter().map(|rule| format!("`{rule}`")).collect();
-        details += &format!("  {}\n", paint(DIM, &format!("[c] and [a] save: {}", rules.join(", "))));
+        details +=
+            &format!("  {}\n", paint(DIM, &format!("[c] and [a] save: {}", rules.join(", "))));
         choices.splice(1..1, [('c', "this conversation"), ('a', "always here")]);
     }
-    let dialog = Dialog { details, lead: "Allow? ", interrupts: true, ..Dialog::keyed(subject, &choices) };
+    let dialog =
+        Dialog { details, lead: "Allow? ", interrupts: true, ..Dialog::keyed(subject, &choices) };
     match dialog.key().await {
         Some('y') => Answer::Once,
         Some('c') => Answer::Conversation,

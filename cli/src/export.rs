@@ -29,14 +29,19 @@ enum Entry {
     },
 }
 
-pub async fn export(id: Option<String>, format: Option<ExportFormat>, output: Option<PathBuf>) -> Result<(), Failure> {
+pub async fn export(
+    id: Option<String>,
+    format: Option<ExportFormat>,
+    output: Option<PathBuf>,
+) -> Result<(), Failure> {
     let (id, mut output) = match id {
         Some(name) if name.contains('.') && output.is_none() => (None, Some(name.into())),
         id => (id, output),
     };
     let events = client()?.events(&console::conversation(id)?)?;
     if output.is_none() && console::in_session() {
-        let dialog = Dialog::new("To which file? Its ending can be .md, .html or .jsonl.", Field::Words);
+        let dialog =
+            Dialog::new("To which file? Its ending can be .md, .html or .jsonl.", Field::Words);
         output = Some(dialog.words().await.ok_or("nothing was written")?.into());
     }
     let implied = || ExportFormat::from_str(output.as_ref()?.extension()?.to_str()?, true).ok();

@@ -75,7 +75,7 @@ pub async fn fid(client: &SavantClient, command: Command) -> Result<u8, Failure>
                 render::print(&render::plan(fid.id, path, &fid.terms_as_markdown()));
             }
             confirm("Approve it, with its acceptance checks?", yes).await?;
- client.approve_fid(&family, &Operator::agreed())?;
+            client.approve_fid(&family, &Operator::agreed())?;
             let next = render::building(family[0].fid.id);
             render::print(&format!("Approved, as it now reads. To build it: {next}\n"));
         }
@@ -92,7 +92,7 @@ pub async fn fid(client: &SavantClient, command: Command) -> Result<u8, Failure>
             return Ok(match outcome.exit_code() {
                 0 if outcome.verdict != Verdict::Verified => 4,
                 code => code,
-});
+            });
         }
     }
     Ok(0)
@@ -102,7 +102,9 @@ fn list(client: &SavantClient, all: bool, json: bool) -> u8 {
     let (fids, mut code) = (client.fids(all), 0);
     if fids.is_empty() && !json {
         render::print(&format!(
-            "There are no {}FIDs. `{}` makes one.\n", if all { "" } else { "open " }, spelled("plan")
+            "There are no {}FIDs. `{}` makes one.\n",
+            if all { "" } else { "open " },
+            spelled("plan")
         ));
     }
     for filed in fids {

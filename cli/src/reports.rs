@@ -18,7 +18,6 @@ pub fn sessions(sessions: &[SessionSummary], with_folder: bool, json: bool) {
     let zone = jiff::tz::TimeZone::system();
     let lines =
         sessions.iter().map(|SessionSummary { id, workspace, title, verdict, updated_ms }| {
-            
             let (style, verdict) =
                 verdict.map_or((DIM, "unfinished".into()), |v| (verdict_style(v), v.to_string()));
             let folder = if with_folder {
@@ -36,7 +35,9 @@ pub fn sessions(sessions: &[SessionSummary], with_folder: bool, json: bool) {
 }
 
 pub fn local_time(at_ms: i64, zone: &jiff::tz::TimeZone) -> String {
-    zone.to_datetime(Timestamp::from_millisecond(at_ms).unwrap_or_default()).strftime("%F %R").to_string()
+    zone.to_datetime(Timestamp::from_millisecond(at_ms).unwrap_or_default())
+        .strftime("%F %R")
+        .to_string()
 }
 
 pub fn doctor(diagnoses: &[Diagnosis], json: bool) -> u8 {

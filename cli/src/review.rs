@@ -49,8 +49,9 @@ pub async fn review(args: Review) -> Result<u8, Failure> {
         }
         _ => {
             let Task { model, profile, cancel, .. } = console::task()?;
- let in_use = console::state(|state| Some(state.model.as_ref()?.id.clone())).flatten();
- let (model, profile) = (args.model.or(model).or(in_use), args.profile.profile.or(profile));
+            let in_use = console::state(|state| Some(state.model.as_ref()?.id.clone())).flatten();
+            let (model, profile) =
+                (args.model.or(model).or(in_use), args.profile.profile.or(profile));
             let caution = "\n\nThe diff is of what is staged. Where the files on disk differ, go by the diff.";
             let intent = intent + if is_staged { caution } else { "" };
             let task = Task { model, profile, cancel, unsandboxed, ..Task::new(intent) };

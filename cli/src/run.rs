@@ -65,7 +65,12 @@ pub fn commission(
     if purpose == Purpose::Goal && has_no_words && fid.is_none() {
         let fids = client.fids(false).into_iter().flatten();
         let goal = fids.rev().find(|filed| filed.standing.is_goal || !filed.fid.parts.is_empty());
-        fid = Some(goal.ok_or("there is no unfinished goal here; say what the goal is")?.fid.id.to_string());
+        fid = Some(
+            goal.ok_or("there is no unfinished goal here; say what the goal is")?
+                .fid
+                .id
+                .to_string(),
+        );
     }
     if let Some(fid) = fid.as_ref().filter(|_| has_no_words) {
         task.prompt.text = format!("Go on with {fid}.");
@@ -118,4 +123,3 @@ pub fn read(source: impl Read, name: &str) -> Result<Vec<u8>, Failure> {
         Err(error) => Err(format!("{name}: {error}").into()),
     }
 }
-

@@ -18,7 +18,8 @@ use crate::{Error, SavantClient, Task, attest, credentials, settings};
 const PROTECTED: &[&str] = &[PROJECT_FILE, ".agents/skills"];
 /// In Savant's own folder.
 const OWN_DATA: &[&str] = &[
-    "sessions.db", "sessions.db-wal", "sessions.db-shm", "snapshots", "caches", "locks", "projects", "history", "commands",
+    "sessions.db", "sessions.db-wal", "sessions.db-shm", "snapshots", "caches", "locks",
+    "projects", "history", "commands",
 ];
 
 pub(crate) struct Bounds {
@@ -153,7 +154,10 @@ impl SavantClient {
     }
 
     pub(crate) fn mode_of(&self, task: &Task, usual: Option<Mode>) -> Mode {
-        task.mode.or_else(|| self.holds_whole_home().then_some(Mode::Analyze)).or(usual).unwrap_or_default()
+        task.mode
+            .or_else(|| self.holds_whole_home().then_some(Mode::Analyze))
+            .or(usual)
+            .unwrap_or_default()
     }
 
     fn holds_whole_home(&self) -> bool {

@@ -40,7 +40,7 @@ pub struct Task {
     /// What the model should hear before the prompt, such as a command that the operator ran.
     pub background: String,
     /// By default the model's own.
- pub edit_format: Option<EditFormat>,
+    pub edit_format: Option<EditFormat>,
     /// Whose saved keys to use; by default the settings' profile.
     pub profile: Option<String>,
     pub resume: Option<Resume>,
@@ -227,7 +227,7 @@ impl SavantClient {
             limits: task.budget.over(effective.settings.limits),
             is_interactive: task.is_interactive,
             notices: effective.notices,
- background: task.background.clone(),
+            background: task.background.clone(),
             cancel: task.cancel.clone(),
             steering: task.steering.clone(),
         })

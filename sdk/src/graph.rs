@@ -24,7 +24,9 @@ impl SavantClient {
             .unwrap_or(path.into())
     }
 
-    pub(crate) fn project_secrets(&self) -> Result<std::sync::Arc<savant_workspace::Secrets>, Error> {
+    pub(crate) fn project_secrets(
+        &self,
+    ) -> Result<std::sync::Arc<savant_workspace::Secrets>, Error> {
         self.secrets(vec![self.root.clone()], &self.effective_settings()?.settings)
     }
 }

@@ -44,14 +44,14 @@ mod upkeep;
 
 pub use attest::{Author, Checked, Receipt, ReceiptCheck};
 pub use audit::{Audit, Depth};
+pub use choices::{ModelInUse, Provider};
 pub use client::{Budget, Resume, SavantClient, Task};
 pub use credentials::Login;
 pub use doctor::{Diagnosis, Health};
 pub use error::Error;
 pub use prompts::SavedPrompt;
 pub use roles::RoleSummary;
-pub use choices::{ModelInUse, Provider};
-pub use savant_agent_runtime::{Aim, Commission, Filed, Frontend, Steering};
+
 pub use savant_agent_runtime::{Aim, Commission, ContextUse, Filed, Frontend, Steering};
 pub use savant_echo::{Fid, Plan, Severity};
 pub use tokio_util::sync::CancellationToken;

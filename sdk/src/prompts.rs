@@ -69,7 +69,8 @@ impl SavantClient {
     pub fn saved_prompts(&self) -> (Vec<SavedPrompt>, Vec<String>) {
         let (mut prompts, mut problems) = (Vec::<SavedPrompt>::new(), Vec::new());
         let own = markdown_files(&self.home.join("commands"), true);
-        for path in own.into_iter().chain(markdown_files(&self.root.join(".agents/commands"), false))
+        for path in
+            own.into_iter().chain(markdown_files(&self.root.join(".agents/commands"), false))
         {
             match SavedPrompt::read(&path) {
                 Ok(prompt) if prompts.iter().any(|earlier| earlier.name == prompt.name) => {}

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use savant_common::text::{fence, headline};
 use savant_common::{Event, ToolResult};
-use savant_sandbox::{Backend, Config, Ending, Job, Sandbox};
+use savant_sandbox::{Access, Backend, Config, Ending, Job, Monitor, Sandbox};
 
 use crate::{CancellationToken, Error, Frontend, Operator, SavantClient};
 
@@ -25,7 +25,7 @@ impl SavantClient {
             ..Config::default()
         });
         // The sandbox keeps keys from a model's commands, and this one is the operator's.
-        let access = savant_sandbox::Access { variables: self.environment.clone(), ..Default::default() };
+        let access = Access { variables: self.environment.clone(), ..Default::default() };
         let process = sandbox
             .spawn(Job { access: &access, ..Job::new(line, &self.folder) })
             .map_err(Error::at(&self.folder))?;
@@ -36,16 +36,20 @@ impl SavantClient {
             subject: subject.clone(),
             writes: Vec::new(),
         });
-        let ending = process.finish(Duration::MAX, cancel).await;
+        let (monitor, mut redactor) = (Monitor::default(), self.redactor());
+        self.project_secrets()?.teach(&mut redactor);
+        monitor.follow(&process);
+        let running = process.finish(Duration::MAX, cancel);
+        let ending = monitor.relay(running, Some(&redactor), |event| frontend.event(&event)).await;
         let (whole, abridged) = (process.whole_output(), process.take_output());
         let fence = fence(&abridged, 3);
-        let account =
-            format!("The user ran `{line}` ({ending}):\n{fence}\n{}\n{fence}\n", abridged.trim_end());
+        let account = format!(
+            "The user ran `{line}` ({ending}):\n{fence}\n{}\n{fence}\n",
+            abridged.trim_end()
+        );
         let (text, is_error) = (whole.unwrap_or(abridged), ending != Ending::Exited(0));
         let result = ToolResult { text, is_error, ..ToolResult::default() };
         frontend.event(&Event::ToolFinished { tool, subject, summary: ending.to_string(), result });
-        let mut redactor = self.redactor();
-        self.project_secrets()?.teach(&mut redactor);
         Ok(redactor.redact(&account).into())
     }
 }

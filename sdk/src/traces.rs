@@ -83,7 +83,7 @@ impl SavantClient {
             Topic::Spending,
             (!everywhere).then_some(&self.root),
             |_, at_ms, event| requests.extend(Spent::of(at_ms, event)),
-)?;
-Ok(requests)
+        )?;
+        Ok(requests)
     }
 }

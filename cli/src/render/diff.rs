@@ -33,7 +33,8 @@ pub fn diff(changes: &[FileChange], whole: bool) -> String {
         let path = paint(BOLD, &path.replace('\n', "\u{fffd}"));
         let _ = writeln!(text, "\n{path}{label}  {added} {removed}");
         let (total, shown) = (diff.lines().count(), most.min(room));
-        let lines: Vec<_> = diff.lines().take(shown).map(|line| clip(line, MAX_LINE_BYTES)).collect();
+        let lines: Vec<_> =
+            diff.lines().take(shown).map(|line| clip(line, MAX_LINE_BYTES)).collect();
         text += &hunks(&lines.iter().map(AsRef::as_ref).collect::<Vec<_>>());
         if total > shown && shown > 0 {
             let more = format!("… {} more", count(total - shown, "line"));
@@ -50,7 +51,9 @@ pub fn diff(changes: &[FileChange], whole: bool) -> String {
 fn hunks(mut lines: &[&str]) -> String {
     let mut painted = Vec::new();
     while let Some(line) = lines.first() {
-        let run = |from: usize, mark| lines[from..].iter().take_while(|line| line.starts_with(mark)).count();
+        let run = |from: usize, mark| {
+            lines[from..].iter().take_while(|line| line.starts_with(mark)).count()
+        };
         let removed = run(0, '-');
         let (old, new) = lines[..removed + run(removed, '+')].split_at(removed);
         if old.is_empty() && new.is_empty() {
@@ -66,7 +69,8 @@ fn hunks(mut lines: &[&str]) -> String {
 /// `line`, with the words reversed that its `counterpart` on the other side lacks.
 fn marked(line: &str, counterpart: Option<&&str>, style: Style) -> String {
     let Some(counterpart) = counterpart else { return paint(style, line) };
-    let [own, other] = [line, counterpart].map(|line| line[1..].split_word_bounds().collect::<Vec<_>>());
+    let [own, other] =
+        [line, counterpart].map(|line| line[1..].split_word_bounds().collect::<Vec<_>>());
     let changes = capture_diff_slices(Algorithm::Myers, &own, &other);
     if diff_ratio(&changes, own.len(), other.len()) < LEAST_LIKENESS {
         return paint(style, line);
@@ -82,8 +86,10 @@ fn marked(line: &str, counterpart: Option<&&str>, style: Style) -> String {
 mod tests {
     #[test]
     fn only_the_changed_words_of_like_lines_are_marked() {
-        let shown = super::hunks(&["-let n = 41;", "-one thing", "+let n = 42;", "+quite, another!"]);
-        let marked = shown.split("\x1b[7m").skip(1).filter_map(|rest| rest.split(['m', '\x1b']).nth(2));
+        let shown =
+            super::hunks(&["-let n = 41;", "-one thing", "+let n = 42;", "+quite, another!"]);
+        let marked =
+            shown.split("\x1b[7m").skip(1).filter_map(|rest| rest.split(['m', '\x1b']).nth(2));
         assert_eq!(marked.collect::<Vec<_>>(), ["41", "42"]);
     }
 }

@@ -3,6 +3,7 @@
 use std::sync::LazyLock;
 
 use anstyle::{AnsiColor, Style};
+use send_wrapper::SendWrapper;
 use syntect::parsing::{ParseState, Scope, ScopeStack, SyntaxSet};
 
 use super::{DIM, harmless, paint};
@@ -32,15 +33,19 @@ static STYLES: LazyLock<Vec<(Scope, Style)>> = LazyLock::new(|| {
     styles.into_iter().filter_map(|(name, style)| Some((Scope::new(name).ok()?, style))).collect()
 });
 
-/// Takes the lines of one piece of code in order.
-pub struct Highlighter(Option<(ParseState, ScopeStack)>);
+/// Takes the lines of one piece of code in order, on the thread that made it.
+pub struct Highlighter(Option<(SendWrapper<ParseState>, ScopeStack)>);
 
 impl Highlighter {
     /// `language` is a name or a file's extension. An unknown one gets no colours.
     pub fn new(language: &str) -> Self {
         let language = if ["shell", "console"].contains(&language) { "sh" } else { language };
         let syntax = (!language.is_empty()).then(|| SYNTAXES.find_syntax_by_token(language));
-        Self(syntax.flatten().map(|syntax| (ParseState::new(syntax), ScopeStack::new())))
+        Self(
+            syntax
+                .flatten()
+                .map(|syntax| (SendWrapper::new(ParseState::new(syntax)), ScopeStack::new())),
+        )
     }
 
     pub fn line(&mut self, line: &str) -> String {

@@ -12,12 +12,15 @@ const LEAD: &str = "a ";
 pub fn inline(source: &str, base: Style) -> String {
     let source = format!("{LEAD}{source}");
     let (mut painted, mut styles, mut links) = (String::new(), vec![base], Vec::new());
-    for (event, range) in Parser::new_ext(&source, Options::ENABLE_STRIKETHROUGH).into_offset_iter() {
+    for (event, range) in Parser::new_ext(&source, Options::ENABLE_STRIKETHROUGH).into_offset_iter()
+    {
         let style = styles.last().copied().unwrap_or(base);
         match event {
             Event::Start(Tag::Emphasis) => styles.push(style | Effects::ITALIC),
             // `__init__` is a name far more often than it is bold.
-            Event::Start(Tag::Strong) | Event::End(TagEnd::Strong) if source[range.clone()].starts_with('_') => {
+            Event::Start(Tag::Strong) | Event::End(TagEnd::Strong)
+                if source[range.clone()].starts_with('_') =>
+            {
                 painted += &paint(style, "__")
             }
             Event::Start(Tag::Strong) => styles.push(style | Effects::BOLD),
@@ -26,7 +29,9 @@ pub fn inline(source: &str, base: Style) -> String {
                 styles.push(style | Effects::UNDERLINE);
                 links.push(dest_url);
             }
-            Event::End(TagEnd::Emphasis | TagEnd::Strong | TagEnd::Strikethrough) => drop(styles.pop()),
+            Event::End(TagEnd::Emphasis | TagEnd::Strong | TagEnd::Strikethrough) => {
+                styles.pop();
+            }
             Event::End(TagEnd::Link | TagEnd::Image) => {
                 styles.pop();
                 // The address is shown, so that a link cannot say one thing and lead to another.

@@ -30,7 +30,11 @@ pub struct Markdown {
 
 enum Block {
     Text,
-    Code { fence: String, indent: usize, highlighter: Highlighter },
+    Code {
+        fence: String,
+        indent: usize,
+        highlighter: Highlighter,
+    },
     /// Or, with one line, what may be a table's heading.
     Table(Vec<String>),
 }
@@ -94,7 +98,8 @@ impl Markdown {
                 prose.add(words, self.columns, true)
             }
         };
-        let mut rows: Vec<_> = text.trim_end().lines().map(|row| row.replace('\t', "    ")).collect();
+        let mut rows: Vec<_> =
+            text.trim_end().lines().map(|row| row.replace('\t', "    ")).collect();
         rows.drain(..rows.len().saturating_sub(PREVIEW_ROWS));
         if self.gap == Some(true) && !rows.is_empty() {
             rows.insert(0, String::new());
@@ -110,7 +115,9 @@ impl Markdown {
         let (words, indent) = (line.trim(), line.len() - line.trim_start_matches(' ').len());
         match &mut self.block {
             Block::Code { fence, indent: outer, .. }
-                if indent < *outer + 4 && fence_of(words).is_some_and(|own| own == words && own.starts_with(&**fence)) =>
+                if indent < *outer + 4
+                    && fence_of(words)
+                        .is_some_and(|own| own == words && own.starts_with(&**fence)) =>
             {
                 return self.end_block();
             }
@@ -118,8 +125,12 @@ impl Markdown {
                 let code = highlighter.line(&line[indent.min(*outer)..]);
                 return self.emit(&(code + "\n"));
             }
-            Block::Table(lines) if lines.len() == 1 && is_divider(words) => return lines.push(line),
-            Block::Table(lines) if (2..MAX_TABLE_ROWS).contains(&lines.len()) && words.contains('|') => {
+            Block::Table(lines) if lines.len() == 1 && is_divider(words) => {
+                return lines.push(line);
+            }
+            Block::Table(lines)
+                if (2..MAX_TABLE_ROWS).contains(&lines.len()) && words.contains('|') =>
+            {
                 return lines.push(line);
             }
             _ => self.end_block(),
@@ -127,13 +138,20 @@ impl Markdown {
         if words.is_empty() {
             self.gap = self.gap.map(|_| true);
         } else if let Some(fence) = fence_of(words) {
-            let language = words[fence.len()..].split([' ', ',', ':']).find(|word| !word.is_empty());
+            let language =
+                words[fence.len()..].split([' ', ',', ':']).find(|word| !word.is_empty());
             let language = language.unwrap_or_default();
             self.emit(&(paint(DIM, format!("╭─ {language}").trim_end()) + "\n"));
-            self.block = Block::Code { fence: fence.into(), indent, highlighter: Highlighter::new(language) };
+            self.block = Block::Code {
+                fence: fence.into(),
+                indent,
+                highlighter: Highlighter::new(language),
+            };
         } else if is_rule(words) {
             self.emit(&(paint(DIM, &"─".repeat(self.columns.min(40))) + "\n"));
-        } else if words.starts_with('|') || words.contains(" | ") && !words.contains('`') && bullet(words).is_none() {
+        } else if words.starts_with('|')
+            || words.contains(" | ") && !words.contains('`') && bullet(words).is_none()
+        {
             self.block = Block::Table(vec![line]);
         } else {
             self.text_line(&line);
@@ -183,8 +201,11 @@ impl Markdown {
             Some(prose) => (prose, &*line),
             None => self.start_prose(&line),
         };
-        let forced = || (words.len() > MAX_PENDING_BYTES).then(|| words.rfind(' ').unwrap_or(words.len()));
-        let cut = last_safe_cut(words).filter(|cut| words.len() - cut <= MAX_PENDING_BYTES).or_else(forced);
+        let forced =
+            || (words.len() > MAX_PENDING_BYTES).then(|| words.rfind(' ').unwrap_or(words.len()));
+        let cut = last_safe_cut(words)
+            .filter(|cut| words.len() - cut <= MAX_PENDING_BYTES)
+            .or_else(forced);
         let (head, tail) = words.split_at(cut.unwrap_or(0));
         self.emit(&prose.add(head, self.columns, false));
         line = tail.to_owned();
@@ -222,7 +243,8 @@ impl Prose {
 
     /// The rows that `source` fills, and with `is_last` the unfilled one too.
     fn add(&mut self, source: &str, columns: usize, is_last: bool) -> String {
-        let has_space = !self.carried.is_empty() && source.starts_with(' ') && !source.trim().is_empty();
+        let has_space =
+            !self.carried.is_empty() && source.starts_with(' ') && !source.trim().is_empty();
         let words = inline(source.trim_start(), self.style);
         let whole = format!("{}{}{words}", self.carried, if has_space { " " } else { "" });
         let mut rows = wrap::rows(&whole, columns.saturating_sub(wrap::width(&self.hang)));
@@ -249,7 +271,8 @@ fn is_rule(words: &str) -> bool {
 /// A list item's mark and its text.
 fn bullet(words: &str) -> Option<(&str, &str)> {
     let (mark, item) = words.split_once(' ')?;
-    let is_number = mark.strip_suffix(['.', ')']).is_some_and(|number| number.parse::<u16>().is_ok());
+    let is_number =
+        mark.strip_suffix(['.', ')']).is_some_and(|number| number.parse::<u16>().is_ok());
     (is_number || ["-", "*", "+"].contains(&mark)).then_some((mark, item.trim_start()))
 }
 
@@ -283,13 +306,20 @@ mod tests {
                 shown += &stream.push(piece);
                 assert!(stream.preview().len() <= PREVIEW_ROWS + 1);
             }
-            assert_eq!(plain(&(shown + &stream.finish())), plain(&markdown(SAMPLE, columns)), "{seed}");
+            assert_eq!(
+                plain(&(shown + &stream.finish())),
+                plain(&markdown(SAMPLE, columns)),
+                "{seed}"
+            );
         }
     }
 
     #[test]
     fn no_text_breaks_it_or_loses_a_word() {
-        let marks = ["\n", "\n", " ", " ", "```", "`", "|", "|-|", "- ", "> ", "#", "**", "日", "\t", "\u{a0}", "\x1b["];
+        let marks = [
+            "\n", "\n", " ", " ", "```", "`", "|", "|-|", "- ", "> ", "#", "**", "日", "\t",
+            "\u{a0}", "\x1b[",
+        ];
         for seed in 0..500 {
             let mut random = fastrand::Rng::with_seed(seed);
             let (mut stream, mut shown) = (Markdown::new(random.usize(..50)), String::new());

@@ -50,7 +50,8 @@ pub fn verdict_style(verdict: Verdict) -> Style {
 
 pub fn has_styles() -> bool {
     static CHOICE: std::sync::OnceLock<anstream::ColorChoice> = std::sync::OnceLock::new();
-    *CHOICE.get_or_init(|| anstream::AutoStream::choice(&io::stdout())) != anstream::ColorChoice::Never
+    *CHOICE.get_or_init(|| anstream::AutoStream::choice(&io::stdout()))
+        != anstream::ColorChoice::Never
 }
 
 pub fn unstyled(text: &str) -> String {
@@ -74,7 +75,8 @@ pub fn say(text: &str) {
 
 /// Styled text after `first`, with the rest of it in line. In a session it is wrapped.
 pub fn hanging(styled: &str, first: &str) -> String {
-    let (hang, columns) = (" ".repeat(wrap::width(first)), console::columns().unwrap_or(usize::MAX));
+    let (hang, columns) =
+        (" ".repeat(wrap::width(first)), console::columns().unwrap_or(usize::MAX));
     let margins = std::iter::once(first).chain(std::iter::repeat(&*hang));
     let lines = styled.split('\n').zip(margins);
     lines.map(|(line, margin)| wrap::hanging(line, margin, &hang, columns)).collect()
@@ -126,7 +128,11 @@ pub fn warning(message: &str) {
 }
 
 fn labelled(label: String, message: &str) -> String {
-    wrap::block(&format!("{label} {}", harmless(message)), "", console::columns().unwrap_or(usize::MAX))
+    wrap::block(
+        &format!("{label} {}", harmless(message)),
+        "",
+        console::columns().unwrap_or(usize::MAX),
+    )
 }
 
 fn complain(text: String) {

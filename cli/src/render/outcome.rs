@@ -8,7 +8,9 @@ use savant_common::{
     CheckKind, CheckStatus, Evidence, Experiment, Finding, Outcome, Severity, Spending, Verdict,
 };
 
-use super::{ACCENT, BAD, DIM, GOOD, WARN, diff, hanging, harmless, paint, seconds, verdict_style, wrap};
+use super::{
+    ACCENT, BAD, DIM, GOOD, WARN, diff, hanging, harmless, paint, seconds, verdict_style, wrap,
+};
 use crate::console::{self, spelled};
 
 const MAX_FINDINGS: usize = 30;
@@ -17,21 +19,28 @@ const FAILURE_BYTES: usize = 1_500;
 pub fn render(outcome: &Outcome, elapsed_ms: u64, shows_diff: bool) -> String {
     let Some(session) = &outcome.session else { return String::new() };
     let changes = outcome.changes.iter();
-    let changes = changes.filter(|change| shows_diff && console::is_news((&change.path, &change.diff)));
+    let changes =
+        changes.filter(|change| shows_diff && console::is_news((&change.path, &change.diff)));
     let diff = diff(&changes.cloned().collect::<Vec<_>>(), false);
     let next = match outcome.fid.filter(|_| outcome.verdict != Verdict::Verified) {
         Some(fid) if outcome.changes.is_empty() => {
             Some(format!("to go on: {} {fid}, and {}", spelled("fid approve"), building(fid)))
         }
-        Some(fid) => Some(format!("to go on: {}, or {} {fid}", building(fid), spelled("fid close"))),
-        None if !console::in_session() => Some(format!("to go on: savant run --resume {session} \"…\"")),
+        Some(fid) => {
+            Some(format!("to go on: {}, or {} {fid}", building(fid), spelled("fid close")))
+        }
+        None if !console::in_session() => {
+            Some(format!("to go on: savant run --resume {session} \"…\""))
+        }
         None => (outcome.verdict == Verdict::Clean).then(|| "/verify runs the whole audit".into()),
     };
     if let Some(aside) = aside(outcome).filter(|_| console::in_session() && next.is_none()) {
         return diff + &aside;
     }
-    let spent = Some(&outcome.spending).filter(|spent| spent.requests > 0 || !console::in_session());
-    let spent = spent.map(|spent| spending(spent) + " · ").unwrap_or_default() + &seconds(elapsed_ms);
+    let spent =
+        Some(&outcome.spending).filter(|spent| spent.requests > 0 || !console::in_session());
+    let spent =
+        spent.map(|spent| spending(spent) + " · ").unwrap_or_default() + &seconds(elapsed_ms);
     diff + "\n" + &judgement(outcome, extent(outcome).into_iter().chain([spent]).chain(next))
 }
 
@@ -70,7 +79,11 @@ fn judgement(outcome: &Outcome, facts: impl IntoIterator<Item = String>) -> Stri
     match console::columns() {
         // An error's reason goes to standard error.
         _ if outcome.verdict == Verdict::Error => grounds,
-        None => format!("{}  {}\n{grounds}", paint(style.bold(), &verdict), reason.replace('\n', "\n  ")),
+        None => format!(
+            "{}  {}\n{grounds}",
+            paint(style.bold(), &verdict),
+            reason.replace('\n', "\n  ")
+        ),
         Some(columns) => {
             let badge = paint(style.bold(), &verdict.to_uppercase().replace('_', " "));
             let grounds = grounds.lines().map(|line| line.strip_prefix("  ").unwrap_or(line));

@@ -91,7 +91,11 @@ pub fn plan(fid: FidId, path: &Path, text: &str) -> String {
         Some(columns) => markdown(text, columns.saturating_sub(2)),
         None => {
             let lines = text.lines().map(|line| {
-                match line.trim_start_matches('#').strip_prefix(' ').filter(|_| line.starts_with('#')) {
+                match line
+                    .trim_start_matches('#')
+                    .strip_prefix(' ')
+                    .filter(|_| line.starts_with('#'))
+                {
                     Some(heading) => paint(BOLD, heading) + "\n",
                     None => harmless(line) + "\n",
                 }

@@ -36,7 +36,8 @@ pub fn step(event: &Event, indent: usize) -> Option<String> {
     if let Some(columns) = console::columns() {
         tool = verb(&tool).into();
         let room = columns.saturating_sub(indent + tool.len() + 5);
-        let kept = room.saturating_sub(wrap::width(&summary)).max(LEAST_SUBJECT_COLUMNS.min(room / 2));
+        let kept =
+            room.saturating_sub(wrap::width(&summary)).max(LEAST_SUBJECT_COLUMNS.min(room / 2));
         subject = wrap::shorten(&subject, kept);
         summary = wrap::shorten(&summary, room.saturating_sub(wrap::width(&subject)));
     }

@@ -28,12 +28,17 @@ pub fn table(lines: &[String], columns: usize) -> String {
 
     let mut text = String::new();
     for (index, row) in rows.iter().enumerate() {
-        let wrapped: Vec<_> = row.iter().zip(&widths).map(|(cell, room)| wrap::rows(cell, *room)).collect();
+        let wrapped: Vec<_> =
+            row.iter().zip(&widths).map(|(cell, room)| wrap::rows(cell, *room)).collect();
         for level in 0..wrapped.iter().map(Vec::len).max().unwrap_or(0) {
             let padded = wrapped.iter().zip(&widths).enumerate().map(|(column, (cell, room))| {
                 let part = cell.get(level).map_or("", String::as_str);
                 let padding = " ".repeat(room.saturating_sub(width(part)));
-                if to_right.get(column) == Some(&true) { padding + part } else { format!("{part}{padding}") }
+                if to_right.get(column) == Some(&true) {
+                    padding + part
+                } else {
+                    format!("{part}{padding}")
+                }
             });
             text.extend([padded.collect::<Vec<_>>().join(GAP).trim_end(), "\n"]);
         }
@@ -51,10 +56,12 @@ fn fit(rows: &[Vec<String>], columns: usize) -> Option<Vec<usize>> {
         let of = |column: usize| rows.iter().map(|row| measure(&row[column])).max().unwrap_or(0);
         (0..rows[0].len()).map(of).collect()
     };
-    let (mut widths, least) = (widest(width), widest(|cell| cell.split(' ').map(width).max().unwrap_or(0)));
+    let (mut widths, least) =
+        (widest(width), widest(|cell| cell.split(' ').map(width).max().unwrap_or(0)));
     let room = columns.saturating_sub(GAP.len() * widths.len().saturating_sub(1));
     for _ in room..widths.iter().sum() {
-        let column = (0..widths.len()).filter(|at| widths[*at] > least[*at]).max_by_key(|at| widths[*at])?;
+        let column =
+            (0..widths.len()).filter(|at| widths[*at] > least[*at]).max_by_key(|at| widths[*at])?;
         widths[column] -= 1;
     }
     Some(widths)

@@ -20,8 +20,8 @@ const ERASE_LINE: &str = "\r\x1b[2K";
 
 #[derive(Clone, Copy, PartialEq)]
 enum Section {
- Prompt,
- Words,
+    Prompt,
+    Words,
     Steps,
 }
 
@@ -37,8 +37,8 @@ pub struct Transcript {
     has_status: bool,
     labels: Labels,
     /// In a session that has a live area.
- markdown: Option<Markdown>,
- pub shows_diff: bool,
+    markdown: Option<Markdown>,
+    pub shows_diff: bool,
     /// The first prompt is on the screen already.
     pub skips_prompt: bool,
 }
@@ -46,7 +46,7 @@ pub struct Transcript {
 impl Transcript {
     pub fn live() -> Self {
         let is_live = io::stdout().is_terminal() && has_styles() && !console::in_session();
- Self {
+        Self {
             started_ms: 0,
             is_live,
             section: None,
@@ -55,8 +55,8 @@ impl Transcript {
             has_status: false,
             labels: Labels::default(),
             markdown: console::columns().map(Markdown::new),
- shows_diff: true,
- skips_prompt: false,
+            shows_diff: true,
+            skips_prompt: false,
         }
     }
 
@@ -98,8 +98,10 @@ impl Transcript {
                 ));
             }
             Event::Compacted { .. } => self.line(&paint(DIM, "• the history was compacted")),
-            Event::Prompt(_) if std::mem::take(&mut self.skips_prompt) => self.section = Some(Section::Prompt),
- Event::Prompt(prompt) if self.markdown.is_some() => {
+            Event::Prompt(_) if std::mem::take(&mut self.skips_prompt) => {
+                self.section = Some(Section::Prompt)
+            }
+            Event::Prompt(prompt) if self.markdown.is_some() => {
                 self.end_words();
                 self.section = Some(Section::Prompt);
                 let images = " [image]".repeat(prompt.images.len());
@@ -107,7 +109,8 @@ impl Transcript {
             }
             Event::Notice { text } if !console::is_news(text) => {}
             // The card has them.
-            Event::CheckFinished(evidence) if self.markdown.is_some() && evidence.status == CheckStatus::Passed => {}
+            Event::CheckFinished(evidence)
+                if self.markdown.is_some() && evidence.status == CheckStatus::Passed => {}
             Event::Prompt(_) | Event::Note { .. } => self.status("waiting for the model"),
             Event::ReasoningDelta { .. } if !self.is_mid_line => self.status("thinking"),
             Event::TextDelta { text } => self.words(text),
@@ -171,8 +174,13 @@ impl Transcript {
             }
             Event::CheckFinished(evidence) => Some(outcome::check_line(evidence)),
             // The live area has shown it, and the report says what came of it.
-            Event::ToolFinished { tool, result, .. } if self.markdown.is_some() && !result.is_error && !CHANGING.contains(&&**tool) => None,
-            event => step(event, label.len() + 3).or(remark(event).map(|text| paint(WARN, &format!("! {text}")))),
+            Event::ToolFinished { tool, result, .. }
+                if self.markdown.is_some() && !result.is_error && !CHANGING.contains(&&**tool) =>
+            {
+                None
+            }
+            event => step(event, label.len() + 3)
+                .or(remark(event).map(|text| paint(WARN, &format!("! {text}")))),
         };
         if let Some(line) = line {
             self.line(&format!("  {} {line}", paint(DIM, label)));
@@ -205,7 +213,7 @@ impl Transcript {
         if !preview.is_empty() && self.section != Some(Section::Words) {
             preview.insert(0, String::new());
         }
-                console::send(Message::Preview(preview));
+        console::send(Message::Preview(preview));
     }
 
     fn end_words(&mut self) {

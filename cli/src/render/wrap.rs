@@ -24,7 +24,11 @@ pub fn rows(styled: &str, columns: usize) -> Vec<String> {
         let row = format!("{open}{row}");
         // Each row sets and ends its own style, since a margin may come between them.
         let since_reset = row.rsplit(RESET).next().unwrap_or_default();
-        open = since_reset.split('\x1b').skip(1).filter_map(|rest| Some(format!("\x1b{}m", rest.split_once('m')?.0))).collect();
+        open = since_reset
+            .split('\x1b')
+            .skip(1)
+            .filter_map(|rest| Some(format!("\x1b{}m", rest.split_once('m')?.0)))
+            .collect();
         row + if open.is_empty() { "" } else { RESET }
     });
     rows.collect()

@@ -14,7 +14,8 @@ const EFFORTS: [&str; 4] = ["default", "low", "medium", "high"];
 
 /// Works out again which mode and model the next turn would get.
 pub async fn refresh(client: &SavantClient) -> Result<(), Failure> {
-    let (task, meter) = (console::task()?, console::state(|state| state.meter.clone()).unwrap_or_default());
+    let (task, meter) =
+        (console::task()?, console::state(|state| state.meter.clone()).unwrap_or_default());
     let mode = client.mode_for(&task, meter.mode)?;
     console::state(|state| state.mode = state.task.mode.unwrap_or(mode));
     let model = client.model_for(&task, meter.model).await;
@@ -22,29 +23,40 @@ pub async fn refresh(client: &SavantClient) -> Result<(), Failure> {
     Ok(model.map(drop)?)
 }
 
-pub async fn model(client: &SavantClient, named: Option<ModelId>, is_default: bool) -> Result<(), Failure> {
+pub async fn model(
+    client: &SavantClient,
+    named: Option<ModelId>,
+    is_default: bool,
+) -> Result<(), Failure> {
     let model = match named {
         Some(model) => model,
         None => {
             let current = console::state(|state| Some(state.model.as_ref()?.id.clone())).flatten();
             let current = current.ok_or("no provider is set up; /provider does that")?;
             let listed = client.models_of(&current.provider, &console::task()?).await?;
-            let Some(model) = pick_model(listed, Some((&current.name, "in use"))).await else { return Ok(()) };
+            let Some(model) = pick_model(listed, Some((&current.name, "in use"))).await else {
+                return Ok(());
+            };
             model
         }
     };
-    let in_use = client.model_for(&Task { model: Some(model.clone()), ..console::task()? }, None).await?;
+    let in_use =
+        client.model_for(&Task { model: Some(model.clone()), ..console::task()? }, None).await?;
     if is_default {
         client.configure("model", Some(&model.to_string()))?;
     }
-    render::say(&format!("The model is now {model}{}.", if is_default { ", for new sessions too" } else { "" }));
+    render::say(&format!(
+        "The model is now {model}{}.",
+        if is_default { ", for new sessions too" } else { "" }
+    ));
     console::state(|state| (state.task.model, state.model) = (Some(model), Some(in_use)));
     Ok(())
 }
 
 /// The one that `first` names leads the list, with a note.
 pub async fn pick_model(mut models: Vec<ModelId>, first: Option<(&str, &str)>) -> Option<ModelId> {
-    let note = |model: &ModelId| first.filter(|(name, _)| *name == model.name).map(|(_, note)| note);
+    let note =
+        |model: &ModelId| first.filter(|(name, _)| *name == model.name).map(|(_, note)| note);
     models.sort_by_key(|model| note(model).is_none());
     pick("Which model?", models, |model| Choice::new(model, note(model).unwrap_or_default())).await
 }
@@ -52,7 +64,11 @@ pub async fn pick_model(mut models: Vec<ModelId>, first: Option<(&str, &str)>) -
 pub async fn effort(client: &SavantClient, named: Option<String>) {
     let level = match named {
         Some(level) => level.to_lowercase(),
-        None => match pick("How hard should the model reason?", EFFORTS.into(), |level| Choice::new(level, "")).await {
+        None => match pick("How hard should the model reason?", EFFORTS.into(), |level| {
+            Choice::new(level, "")
+        })
+        .await
+        {
             Some(level) => level.into(),
             None => return,
         },
@@ -65,7 +81,8 @@ pub async fn effort(client: &SavantClient, named: Option<String>) {
 
 pub async fn mode(named: Option<args::Mode>) {
     let describe = |mode: &args::Mode| {
-        let help = mode.to_possible_value().and_then(|value| value.get_help().map(ToString::to_string));
+        let help =
+            mode.to_possible_value().and_then(|value| value.get_help().map(ToString::to_string));
         Choice::new(Mode::from(*mode), help.unwrap_or_default())
     };
     let chosen = match named {
@@ -98,11 +115,16 @@ pub fn permissions(client: &SavantClient, change: Option<Permit>) -> Result<(), 
         Some(Permit::Deny(written)) => own.deny.push(written.rule()?),
         Some(Permit::Forget(written)) => {
             let (rule, before) = (written.rule()?, own.clone());
-            [&mut own.allow, &mut own.ask, &mut own.deny].into_iter().for_each(|rules| rules.retain(|own| *own != rule));
+            [&mut own.allow, &mut own.ask, &mut own.deny]
+                .into_iter()
+                .for_each(|rules| rules.retain(|own| *own != rule));
             if client.permissions()?.1.contains(&rule) {
                 client.forget_permission(&rule)?;
             } else if own == before {
-                return Err(format!("`{rule}` is neither a rule of this session nor an answer of \"always\"").into());
+                return Err(format!(
+                    "`{rule}` is neither a rule of this session nor an answer of \"always\""
+                )
+                .into());
             }
         }
         Some(Permit::Confirm) => confirm = !confirm,
@@ -115,9 +137,18 @@ pub fn permissions(client: &SavantClient, change: Option<Permit>) -> Result<(), 
         false => "Edits and commands inside the sandbox go ahead unasked.\n".to_owned(),
     };
     let always = Permissions { allow: always, ..Permissions::default() };
-    for (source, Permissions { allow, ask, deny }) in [("this session", own), ("always here", always), ("settings", settings)] {
+    for (source, Permissions { allow, ask, deny }) in
+        [("this session", own), ("always here", always), ("settings", settings)]
+    {
         for (verb, rules) in [("allow", allow), ("ask", ask), ("deny", deny)] {
-            let line = |rule: &Rule| format!("  {} {}  {}\n", paint(BOLD, &format!("{verb:5}")), harmless(&rule.to_string()), paint(DIM, source));
+            let line = |rule: &Rule| {
+                format!(
+                    "  {} {}  {}\n",
+                    paint(BOLD, &format!("{verb:5}")),
+                    harmless(&rule.to_string()),
+                    paint(DIM, source)
+                )
+            };
             text.extend(rules.iter().map(line));
         }
     }
@@ -134,7 +165,8 @@ pub fn scratchpad(client: &SavantClient, change: Option<Dev>) -> Result<(), Fail
         return Err(format!("this project has no {PROJECT_FILE}; /init makes one").into());
     }
     let is_open = console::state(|state| {
-        state.task.scratchpad = change.map_or(state.task.scratchpad, |change| matches!(change, Dev::Override));
+        state.task.scratchpad =
+            change.map_or(state.task.scratchpad, |change| matches!(change, Dev::Override));
         state.task.scratchpad
     });
     render::say(match is_open {

@@ -39,9 +39,11 @@ pub fn copy(client: &SavantClient, block: Option<usize>) -> Result<(), Failure> 
     let blocks = code_blocks(&reply);
     let text = match block {
         None => &reply,
-        Some(number) => number.checked_sub(1).and_then(|index| blocks.get(index)).ok_or_else(|| {
-            format!("the last reply has {} of code", count(blocks.len(), "block"))
-        })?,
+        Some(number) => {
+            number.checked_sub(1).and_then(|index| blocks.get(index)).ok_or_else(|| {
+                format!("the last reply has {} of code", count(blocks.len(), "block"))
+            })?
+        }
     };
     // What is pasted into a terminal can act on it too.
     let text = render::harmless(text);
@@ -54,7 +56,11 @@ pub fn copy(client: &SavantClient, block: Option<usize>) -> Result<(), Failure> 
             let _ = child.wait();
         }
     }
-    let more = if block.is_none() && !blocks.is_empty() { " /copy 1 takes its first block of code." } else { "" };
+    let more = if block.is_none() && !blocks.is_empty() {
+        " /copy 1 takes its first block of code."
+    } else {
+        ""
+    };
     render::say(&format!("Copied {}.{more}", count(text.lines().count(), "line")));
     Ok(())
 }
@@ -66,7 +72,9 @@ fn code_blocks(markdown: &str) -> Vec<String> {
             Markdown::Start(Tag::CodeBlock(_)) => open = Some(String::new()),
             Markdown::Text(text) => open.iter_mut().for_each(|code| code.push_str(&text)),
             // A last line break would run a pasted command at once.
-            Markdown::End(TagEnd::CodeBlock) => blocks.extend(open.take().map(|code| code.trim_end_matches('\n').into())),
+            Markdown::End(TagEnd::CodeBlock) => {
+                blocks.extend(open.take().map(|code| code.trim_end_matches('\n').into()))
+            }
             _ => {}
         }
     }

@@ -19,14 +19,20 @@ pub async fn triage(client: &SavantClient) -> Result<u8, Failure> {
         render::say("The last audit left no finding open.");
     }
     while !open.is_empty() {
-        let describe = |at: &usize| Choice::new(format!("{}  {}", open[*at].rule, open[*at].place()), &open[*at].evidence);
+        let describe = |at: &usize| {
+            Choice::new(format!("{}  {}", open[*at].rule, open[*at].place()), &open[*at].evidence)
+        };
         let at = match open.len() {
             1 if returned.is_empty() && !has_accepted => Some(0),
-            count => pick("Which finding? Esc when you are done.", (0..count).collect(), describe).await,
+            count => {
+                pick("Which finding? Esc when you are done.", (0..count).collect(), describe).await
+            }
         };
         let Some(at) = at else { break };
         let finding = &open[at];
-        let grounds = console::columns().map_or(render::finding(finding), |columns| render::wrap::block(&render::finding(finding), "", columns));
+        let grounds = console::columns().map_or(render::finding(finding), |columns| {
+            render::wrap::block(&render::finding(finding), "", columns)
+        });
         render::print(&format!("\n{grounds}{}", excerpt(client, finding).unwrap_or_default()));
         let mut choices = vec![('s', "send it back to the model"), ('o', "open it in your editor")];
         if client.acceptable(std::slice::from_ref(&finding.id)).is_ok() {
@@ -48,8 +54,17 @@ pub async fn triage(client: &SavantClient) -> Result<u8, Failure> {
         }
     }
     if !returned.is_empty() {
-        let line = |finding: &Finding| format!("\n- {} at {}: {} {}", finding.rule, finding.place(), finding.evidence, finding.remedy);
-        let text = format!("Mend what the audit found:{}", returned.iter().map(line).collect::<String>());
+        let line = |finding: &Finding| {
+            format!(
+                "\n- {} at {}: {} {}",
+                finding.rule,
+                finding.place(),
+                finding.evidence,
+                finding.remedy
+            )
+        };
+        let text =
+            format!("Mend what the audit found:{}", returned.iter().map(line).collect::<String>());
         return turn(client, text.into(), Purpose::Task, None).await;
     }
     if has_accepted && console::current().is_some() {
@@ -64,10 +79,11 @@ fn excerpt(client: &SavantClient, Finding { file, line, rule, .. }: &Finding) ->
     let bytes = (rule != "credential" && path.is_file()).then(|| read_file(&path).ok())??;
     let mut highlighter = Highlighter::new(file.rsplit('.').next()?);
     let (text, first) = (decode(&bytes), (*line as usize).saturating_sub(LINES_AROUND + 1));
-    let lines = text.lines().zip(1..).skip(first).take(2 * LINES_AROUND + 1).map(|(code, number)| {
-        let (style, mark) = if number == *line { (BOLD, '›') } else { (DIM, ' ') };
-        let code = highlighter.line(&savant_common::text::clip(code, 500));
-        format!("  {} {code}\n", paint(style, &format!("{mark}{number:4}")))
-    });
+    let lines =
+        text.lines().zip(1..).skip(first).take(2 * LINES_AROUND + 1).map(|(code, number)| {
+            let (style, mark) = if number == *line { (BOLD, '›') } else { (DIM, ' ') };
+            let code = highlighter.line(&savant_common::text::clip(code, 500));
+            format!("  {} {code}\n", paint(style, &format!("{mark}{number:4}")))
+        });
     Some(format!("\n{}", lines.collect::<String>()))
 }

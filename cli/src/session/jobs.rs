@@ -61,14 +61,35 @@ impl Session {
         let (outbox, inbox) = mpsc::unbounded_channel();
         let (main, sides, queue) = Default::default();
         let (exit_code, is_ending, started) = (0, false, NO_JOB);
-        (Self { client, shared, exit_code, is_ending, outbox, can_ask, started, main, sides, queue }, inbox)
+        (
+            Self {
+                client,
+                shared,
+                exit_code,
+                is_ending,
+                outbox,
+                can_ask,
+                started,
+                main,
+                sides,
+                queue,
+            },
+            inbox,
+        )
     }
 
     /// Takes what the operator entered. If it cannot be understood, the error says why.
-    pub fn enter(&mut self, entered: UserMessage, is_literal: bool, delivery: Delivery) -> Result<(), String> {
+    pub fn enter(
+        &mut self,
+        entered: UserMessage,
+        is_literal: bool,
+        delivery: Delivery,
+    ) -> Result<(), String> {
         let request = Request::parse(&entered, is_literal, &self.client)?;
         if let Err(error) = self.client.remember_prompt(&entered.text) {
-            self.tell(Message::Print(render::error_text(&format!("the history was not saved: {error}"))));
+            self.tell(Message::Print(render::error_text(&format!(
+                "the history was not saved: {error}"
+            ))));
         }
         match (&request, &self.main) {
             (Request::Slash(Slash::Exit), _) => self.end(),
@@ -107,7 +128,8 @@ impl Session {
             yields: request.is_audit(),
             ran_the_loop: false,
         };
-        let console = Console { job: id, outbox, shared: self.shared.clone(), cancel, steering, can_ask };
+        let console =
+            Console { job: id, outbox, shared: self.shared.clone(), cancel, steering, can_ask };
         let spawned = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(move || {
             console::attach(console);
             let work = AssertUnwindSafe(|| crate::complete(request.perform(line)));
@@ -134,7 +156,10 @@ impl Session {
     }
 
     fn go_on(&mut self) {
-        let Some(Job { steering, ran_the_loop, .. }) = self.main.take().filter(|_| !self.is_ending) else { return };
+        let Some(Job { steering, ran_the_loop, .. }) = self.main.take().filter(|_| !self.is_ending)
+        else {
+            return;
+        };
         let unheard = UserMessage::from(steering.take().join("\n\n"));
         match unheard.text.is_empty() {
             true => {}
@@ -150,7 +175,8 @@ impl Session {
     /// waiting for that job goes back to the composer.
     pub fn interrupt(&mut self, id: Option<u64>) -> bool {
         let mut jobs = self.sides.iter().rev().chain(&self.main);
-        let Some(job) = jobs.find(|job| id.map_or(!job.cancel.is_cancelled(), |id| id == job.id)) else {
+        let Some(job) = jobs.find(|job| id.map_or(!job.cancel.is_cancelled(), |id| id == job.id))
+        else {
             return false;
         };
         job.cancel.cancel();
@@ -164,7 +190,9 @@ impl Session {
 
     /// The last message that still waits.
     pub fn take_back(&mut self) -> Option<UserMessage> {
-        let unheard = || Some(self.main.as_ref()?.steering.take().join("\n\n")).filter(|text| !text.is_empty());
+        let unheard = || {
+            Some(self.main.as_ref()?.steering.take().join("\n\n")).filter(|text| !text.is_empty())
+        };
         self.queue.pop_back().map(|(entered, _)| entered).or_else(|| unheard().map(Into::into))
     }
 
@@ -177,7 +205,9 @@ impl Session {
     pub async fn wind_down(&mut self, inbox: &mut Inbox, mut show: impl FnMut(&str)) {
         self.end();
         let last = async {
-            while let Some((id, message)) = if self.is_idle() { inbox.try_recv().ok() } else { inbox.recv().await } {
+            while let Some((id, message)) =
+                if self.is_idle() { inbox.try_recv().ok() } else { inbox.recv().await }
+            {
                 self.follow(id, &message);
                 if let Message::Print(text) = message {
                     show(&text);
@@ -222,9 +252,13 @@ impl Job {
     fn follow(&mut self, event: &Event) {
         match event {
             Event::Reply(reply) => self.has_answered = reply.calls().next().is_none(),
-            Event::CheckStarted { .. } | Event::Phase { fid: None, .. } => self.yields |= self.has_answered,
+            Event::CheckStarted { .. } | Event::Phase { fid: None, .. } => {
+                self.yields |= self.has_answered
+            }
             Event::Fid { .. } => self.ran_the_loop = true,
-            Event::Note { .. } | Event::Prompt(_) | Event::Result(_) => (self.has_answered, self.yields) = (false, false),
+            Event::Note { .. } | Event::Prompt(_) | Event::Result(_) => {
+                (self.has_answered, self.yields) = (false, false)
+            }
             _ => {}
         }
     }

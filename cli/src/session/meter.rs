@@ -34,7 +34,8 @@ impl Meter {
                 (self.model, self.mode) = (Some(model.clone()), *mode);
             }
             Event::Reply(reply) => {
-                self.context_tokens = reply.usage.input_tokens.saturating_add(reply.usage.output_tokens)
+                self.context_tokens =
+                    reply.usage.input_tokens.saturating_add(reply.usage.output_tokens)
             }
             Event::Compacted { .. } => self.context_tokens = 0,
             Event::Undone { .. } => (self.verdict, self.is_unproved) = (None, false),
@@ -43,7 +44,9 @@ impl Meter {
                 Verdict::Verified | Verdict::Clean | Verdict::Failed | Verdict::NeedsReview => {
                     (self.verdict, self.is_unproved) = (Some(outcome.verdict), false)
                 }
-                Verdict::Unchanged if outcome.tree.is_some() && self.verdict != Some(Verdict::Verified) => {
+                Verdict::Unchanged
+                    if outcome.tree.is_some() && self.verdict != Some(Verdict::Verified) =>
+                {
                     (self.verdict, self.is_unproved) = (None, false)
                 }
                 _ if !outcome.changes.is_empty() => (self.verdict, self.is_unproved) = (None, true),

@@ -17,9 +17,17 @@ use crate::render::{self, unstyled};
 type Question = (Dialog, oneshot::Sender<Option<Reply>>);
 
 /// With nobody present, each line waits for the one before, and the exit status is the last one's.
-pub async fn attend(session: &mut Session, mut inbox: Inbox, is_present: bool, notifies: bool) -> Result<u8, Failure> {
-    let (mut interrupts, mut terms, mut hangups) =
-        (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?, signal(SignalKind::hangup())?);
+pub async fn attend(
+    session: &mut Session,
+    mut inbox: Inbox,
+    is_present: bool,
+    notifies: bool,
+) -> Result<u8, Failure> {
+    let (mut interrupts, mut terms, mut hangups) = (
+        signal(SignalKind::interrupt())?,
+        signal(SignalKind::terminate())?,
+        signal(SignalKind::hangup())?,
+    );
     let (mut lines, mut questions, mut is_open) = (read_lines(), VecDeque::<Question>::new(), true);
     session.start(String::new(), Request::Open);
     let mut exit_code = None;
@@ -92,7 +100,9 @@ fn put((dialog, _): &Question) {
 }
 
 fn echo(is_on: bool) {
-    if crate::keyboard::is_present() && let Ok(mut modes) = termios::tcgetattr(io::stdin()) {
+    if crate::keyboard::is_present()
+        && let Ok(mut modes) = termios::tcgetattr(io::stdin())
+    {
         modes.local_modes.set(LocalModes::ECHO, is_on);
         let _ = termios::tcsetattr(io::stdin(), OptionalActions::Now, &modes);
     }

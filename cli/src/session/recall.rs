@@ -36,9 +36,15 @@ pub async fn resume(client: &SavantClient, id: Option<String>) -> Result<(), Fai
             }
             let describe = |SessionSummary { title, verdict, updated_ms, .. }: &SessionSummary| {
                 let verdict = verdict.map_or("unfinished".into(), |verdict| verdict.to_string());
-                Choice::new(title, format!("{}  {verdict}", reports::local_time(*updated_ms, &zone)))
+                Choice::new(
+                    title,
+                    format!("{}  {verdict}", reports::local_time(*updated_ms, &zone)),
+                )
             };
-            let Some(session) = pick("Go on with which conversation?", sessions, describe).await else { return Ok(()) };
+            let Some(session) = pick("Go on with which conversation?", sessions, describe).await
+            else {
+                return Ok(());
+            };
             session.id
         }
     };
@@ -53,7 +59,8 @@ pub fn show(client: &SavantClient, which: &Resume) -> Result<(), Failure> {
     let earliest = events.len().saturating_sub(SHOWN_EVENTS);
     let is_start = |(_, event): &(i64, Event)| matches!(event, Event::TurnStarted { .. });
     let start = events[earliest..].iter().position(is_start).map_or(earliest, |at| earliest + at);
-    let earlier = if start == 0 { "" } else { " /history lists its turns, and /export writes it all." };
+    let earlier =
+        if start == 0 { "" } else { " /history lists its turns, and /export writes it all." };
     render::say(&format!("\nConversation {id}.{earlier}"));
     // A turn that is shown from its middle still needs its start, for its clock.
     let opening = events[..start].iter().rfind(|event| is_start(event));
@@ -87,14 +94,17 @@ pub async fn expand(client: &SavantClient) -> Result<(), Failure> {
         Event::ToolFinished { tool, subject, summary, result } => {
             Some((format!("{} {subject}", render::verb(tool)), summary.clone(), &result.text))
         }
-        Event::CheckFinished(check) => Some((format!("Check {}", check.command), check.status.to_string(), &check.output)),
+        Event::CheckFinished(check) => {
+            Some((format!("Check {}", check.command), check.status.to_string(), &check.output))
+        }
         _ => None,
     });
     let calls: Vec<_> = calls.take(MAX_CALLS).collect();
     if calls.is_empty() {
         return Err("no tool has been called yet".into());
     }
-    let describe = |(title, summary, _): &(String, String, &String)| Choice::new(title, headline(summary, 40));
+    let describe =
+        |(title, summary, _): &(String, String, &String)| Choice::new(title, headline(summary, 40));
     if let Some((title, _, output)) = pick("Expand which call?", calls, describe).await {
         let (top, bottom) = (paint(DIM, "╭─"), paint(DIM, "╰─"));
         let output = harmless(settled(output).trim_end());
@@ -104,9 +114,15 @@ pub async fn expand(client: &SavantClient) -> Result<(), Failure> {
 }
 
 pub fn context(client: &SavantClient) -> Result<(), Failure> {
-    let ContextUse { total, instructions, tools, messages, results } = client.context(&conversation(None)?)?;
+    let ContextUse { total, instructions, tools, messages, results } =
+        client.context(&conversation(None)?)?;
     let window = console::state(|state| state.model.as_ref()?.context_tokens).flatten();
-    let parts = [("instructions", instructions), ("tools", tools), ("messages", messages), ("tool results", results)];
+    let parts = [
+        ("instructions", instructions),
+        ("tools", tools),
+        ("messages", messages),
+        ("tool results", results),
+    ];
     let bars = parts.map(|(name, size)| {
         let bar = "■".repeat((size * BAR_COLUMNS).div_ceil(total.max(1)) as usize);
         format!("  {name:12} {:>7}  {}\n", tokens(size), paint(ACCENT, &bar))
@@ -120,7 +136,8 @@ pub fn context(client: &SavantClient) -> Result<(), Failure> {
 
 pub fn cost(client: &SavantClient) -> Result<(), Failure> {
     let events = client.events(&conversation(None)?)?;
-    let requests: Vec<_> = events.into_iter().filter_map(|(at_ms, event)| Spent::of(at_ms, event)).collect();
+    let requests: Vec<_> =
+        events.into_iter().filter_map(|(at_ms, event)| Spent::of(at_ms, event)).collect();
     render::say(&format!("{} in this conversation", count(requests.len(), "request")));
     reports::usage(&requests, false);
     Ok(())

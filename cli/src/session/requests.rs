@@ -28,13 +28,21 @@ pub enum Request {
 
 impl Request {
     /// A message that `is_literal` is for the model, whatever it starts with.
-    pub fn parse(entered: &UserMessage, is_literal: bool, client: &SavantClient) -> Result<Self, String> {
+    pub fn parse(
+        entered: &UserMessage,
+        is_literal: bool,
+        client: &SavantClient,
+    ) -> Result<Self, String> {
         let text = if is_literal { "" } else { &entered.text };
         // `![` opens a picture in Markdown.
-        if let Some(line) = text.strip_prefix('!').filter(|line| !line.starts_with('[') && !line.trim().is_empty()) {
+        if let Some(line) =
+            text.strip_prefix('!').filter(|line| !line.starts_with('[') && !line.trim().is_empty())
+        {
             return Ok(Self::Shell(line.trim().into()));
         }
-        let Some((name, rest)) = slash::split(text) else { return Ok(Self::Prompt(entered.clone())) };
+        let Some((name, rest)) = slash::split(text) else {
+            return Ok(Self::Prompt(entered.clone()));
+        };
         if let Some(parsed) = slash::parse(&name, rest) {
             return parsed.map(Self::Slash);
         }
@@ -42,7 +50,9 @@ impl Request {
         let Some(prompt) = saved.iter().find(|prompt| prompt.name == name) else {
             let problems: String = problems.iter().map(|problem| format!("\n{problem}")).collect();
             let advice = "/help lists them, and a space before the slash sends it to the model";
-            return Err(render::error_text(&format!("there is no command /{name}; {advice}{problems}")));
+            return Err(render::error_text(&format!(
+                "there is no command /{name}; {advice}{problems}"
+            )));
         };
         Ok(Self::Prompt(UserMessage { text: prompt.with(rest), images: entered.images.clone() }))
     }
@@ -128,9 +138,13 @@ async fn command(client: &SavantClient, slash: Slash) -> Result<u8, Failure> {
         Slash::Expand => recall::expand(client).await?,
         Slash::Copy { block } => clipboard::copy(client, block)?,
         Slash::Compact { guidance } => {
-            let (resume, prompt) = (Some(console::conversation(None)?), guidance.unwrap_or_default().into());
+            let (resume, prompt) =
+                (Some(console::conversation(None)?), guidance.unwrap_or_default().into());
             let mut operator = Operator { is_metered: true, ..Operator::new(false) };
-            return Ok(client.compact(Task { resume, prompt, ..console::task()? }, &mut operator).await.exit_code());
+            return Ok(client
+                .compact(Task { resume, prompt, ..console::task()? }, &mut operator)
+                .await
+                .exit_code());
         }
         Slash::Context => recall::context(client)?,
         Slash::Cost => recall::cost(client)?,
@@ -142,7 +156,9 @@ async fn command(client: &SavantClient, slash: Slash) -> Result<u8, Failure> {
             console::state(|state| state.task.background += brief);
             return turn(client, idea.into(), Purpose::Task, None).await;
         }
-        Slash::Goal { goal } => return turn(client, goal.unwrap_or_default().into(), Purpose::Goal, None).await,
+        Slash::Goal { goal } => {
+            return turn(client, goal.unwrap_or_default().into(), Purpose::Goal, None).await;
+        }
         Slash::Build { fid } => return turn(client, "".into(), Purpose::Task, Some(fid)).await,
         Slash::Model { model, default } => choices::model(client, model, default).await?,
         Slash::Effort { level } => choices::effort(client, level).await,
@@ -151,8 +167,10 @@ async fn command(client: &SavantClient, slash: Slash) -> Result<u8, Failure> {
         Slash::Permissions { change } => choices::permissions(client, change)?,
         Slash::Dev { change } => choices::scratchpad(client, change)?,
         Slash::Shared(shared) => {
-            let moves_back = matches!(shared, Shared::Undo(_) | Shared::Redo(_) | Shared::Rewind { .. });
-            let changes_settings = matches!(shared, Shared::Config(_) | Shared::Login { .. } | Shared::Trust { .. });
+            let moves_back =
+                matches!(shared, Shared::Undo(_) | Shared::Redo(_) | Shared::Rewind { .. });
+            let changes_settings =
+                matches!(shared, Shared::Config(_) | Shared::Login { .. } | Shared::Trust { .. });
             let exit_code = commands::carry_out(shared).await?;
             if let Some(id) = console::current().filter(|_| moves_back) {
                 recall::take_up(client, id)?;
@@ -167,8 +185,17 @@ async fn command(client: &SavantClient, slash: Slash) -> Result<u8, Failure> {
 }
 
 /// One turn of the session's conversation.
-pub async fn turn(client: &SavantClient, prompt: UserMessage, purpose: Purpose, fid: Option<String>) -> Result<u8, Failure> {
-    let task = Task { prompt: prompt.clone(), resume: console::current().map(Resume::Session), ..console::task()? };
+pub async fn turn(
+    client: &SavantClient,
+    prompt: UserMessage,
+    purpose: Purpose,
+    fid: Option<String>,
+) -> Result<u8, Failure> {
+    let task = Task {
+        prompt: prompt.clone(),
+        resume: console::current().map(Resume::Session),
+        ..console::task()?
+    };
     let task = run::commission(task, purpose, fid, Aim::default(), client)?;
     let mut operator = Operator { is_metered: true, ..Operator::new(false) };
     // A command that starts a turn has been shown as it was entered.
@@ -197,9 +224,11 @@ async fn shell(client: &SavantClient, line: &str) -> Result<(), Failure> {
             console::send(Message::Event(event.clone().into()));
             let Event::ToolFinished { summary, result, .. } = event else { return };
             let output = savant_common::text::tail(&result.text, MAX_OUTPUT_BYTES).trim_end();
-            let left_out = result.text.trim_end().lines().count().saturating_sub(output.lines().count());
+            let left_out =
+                result.text.trim_end().lines().count().saturating_sub(output.lines().count());
             let lines = [
-                (left_out > 0).then(|| paint(DIM, &format!("… {} before these", count(left_out, "line")))),
+                (left_out > 0)
+                    .then(|| paint(DIM, &format!("… {} before these", count(left_out, "line")))),
                 (!output.is_empty()).then(|| harmless(output)),
                 result.is_error.then(|| paint(BAD, summary)),
             ];

@@ -12,7 +12,8 @@ pub async fn open(client: &SavantClient) -> Result<(), Failure> {
     if console::can_ask() {
         let home = std::env::home_dir().unwrap_or_default();
         let below = client.root().strip_prefix(&home).ok().filter(|_| home.is_absolute());
-        let place = below.map_or(client.root().into(), |below| std::path::Path::new("~").join(below));
+        let place =
+            below.map_or(client.root().into(), |below| std::path::Path::new("~").join(below));
         let about = format!("{} in {}", env!("CARGO_PKG_VERSION"), place.display());
         render::print(&format!("{} {}\n", paint(ACCENT.bold(), "Savant"), paint(DIM, &about)));
     }
@@ -20,8 +21,14 @@ pub async fn open(client: &SavantClient) -> Result<(), Failure> {
         recall::show(client, &which)?;
     }
     match choices::refresh(client).await {
-        Err(failure) if console::can_ask() && failure.downcast_ref().is_some_and(savant_sdk::Error::is_no_model) => {
-            render::print(&render::hanging("\nSavant needs a model. This takes a minute, and is asked only once.", ""));
+        Err(failure)
+            if console::can_ask()
+                && failure.downcast_ref().is_some_and(savant_sdk::Error::is_no_model) =>
+        {
+            render::print(&render::hanging(
+                "\nSavant needs a model. This takes a minute, and is asked only once.",
+                "",
+            ));
             provider(client, None).await
         }
         result => result,
@@ -34,7 +41,8 @@ pub async fn provider(client: &SavantClient, mut named: Option<String>) -> Resul
         let providers = client.providers();
         let chosen = match named.take() {
             Some(name) => {
-                let found = providers.into_iter().find(|known| known.name.eq_ignore_ascii_case(&name));
+                let found =
+                    providers.into_iter().find(|known| known.name.eq_ignore_ascii_case(&name));
                 Some(found.ok_or(format!("there is no provider `{name}`; /provider lists them"))?)
             }
             None => pick("Where does your model run?", providers, describe).await,
@@ -52,17 +60,25 @@ pub async fn provider(client: &SavantClient, mut named: Option<String>) -> Resul
 }
 
 fn describe(Provider { name, address, default_model }: &Provider) -> Choice {
-    Choice::new(name, match (default_model, address) {
-        (Some(_), _) => "with an API key".into(),
-        (None, Some(address)) => format!("on this machine, at {address}"),
-        (None, None) => "any other server, by its address".into(),
-    })
+    Choice::new(
+        name,
+        match (default_model, address) {
+            (Some(_), _) => "with an API key".into(),
+            (None, Some(address)) => format!("on this machine, at {address}"),
+            (None, None) => "any other server, by its address".into(),
+        },
+    )
 }
 
 /// Asks for what the provider lacks, and then for one of its models.
-async fn connect(client: &SavantClient, Provider { name, address, default_model }: Provider) -> Result<Option<ModelId>, Failure> {
+async fn connect(
+    client: &SavantClient,
+    Provider { name, address, default_model }: Provider,
+) -> Result<Option<ModelId>, Failure> {
     let task = console::task()?;
-    let list = async || task.cancel.run_until_cancelled(client.models_of(name, &task)).await.ok_or("interrupted");
+    let list = async || {
+        task.cancel.run_until_cancelled(client.models_of(name, &task)).await.ok_or("interrupted")
+    };
     let mut listed = list().await?;
     if listed.is_err() && address.is_none() {
         let dialog = Dialog::new("Its address, such as http://127.0.0.1:8000/v1", Field::Words);
@@ -80,11 +96,15 @@ async fn connect(client: &SavantClient, Provider { name, address, default_model 
     }
     Ok(match listed {
         Ok(mut models) if models.len() == 1 => models.pop(),
-        Ok(models) => choices::pick_model(models, default_model.map(|model| (model, "recommended"))).await,
+        Ok(models) => {
+            choices::pick_model(models, default_model.map(|model| (model, "recommended"))).await
+        }
         // Not every server lists its models.
         Err(error) if address.is_none() && !error.is_refused_key() => {
             render::error(&error.to_string());
-            let model = Dialog::new("If the address is right, the model's name", Field::Words).words().await;
+            let model = Dialog::new("If the address is right, the model's name", Field::Words)
+                .words()
+                .await;
             model.map(|model| ModelId { provider: name.into(), name: model })
         }
         Err(error) => return Err(error.into()),

@@ -11,10 +11,25 @@ use crate::render::{self, ACCENT, BOLD, DIM, harmless, paint};
 const FREE_TEXT: &[&str] = &["compact", "goal", "interview", "plan"];
 /// The order of the help and of completion. The rest follow.
 const GROUPS: &[(&str, &[&str])] = &[
-    ("Conversation", &["help", "new", "resume", "history", "expand", "copy", "export", "compact", "context", "cost", "exit"]),
-    ("Proof", &["verify", "findings", "review", "diff", "commit", "attest", "undo", "redo", "rewind"]),
+    (
+        "Conversation",
+        &[
+            "help", "new", "resume", "history", "expand", "copy", "export", "compact", "context",
+            "cost", "exit",
+        ],
+    ),
+    (
+        "Proof",
+        &["verify", "findings", "review", "diff", "commit", "attest", "undo", "redo", "rewind"],
+    ),
     ("Planning", &["plan", "interview", "goal", "build", "fid", "graph"]),
-    ("Settings", &["model", "effort", "provider", "mode", "permissions", "dev", "init", "trust", "config", "doctor"]),
+    (
+        "Settings",
+        &[
+            "model", "effort", "provider", "mode", "permissions", "dev", "init", "trust", "config",
+            "doctor",
+        ],
+    ),
 ];
 const KEYS: &[(&str, &str)] = &[
     ("Enter", "Send, or steer the turn; Tab sends once the turn has ended"),
@@ -187,7 +202,9 @@ pub fn continuations(name: &str) -> Vec<(String, String)> {
     let grammar = Slash::command();
     let Some(command) = grammar.find_subcommand(name) else { return Vec::new() };
     let values = command.get_positionals().take(1).flat_map(clap::Arg::get_possible_values);
-    let values = values.map(|value| (value.get_name().into(), value.get_help().map(ToString::to_string).unwrap_or_default()));
+    let values = values.map(|value| {
+        (value.get_name().into(), value.get_help().map(ToString::to_string).unwrap_or_default())
+    });
     command.get_subcommands().map(about).chain(values).collect()
 }
 
@@ -205,16 +222,30 @@ pub fn help(client: &SavantClient, topic: Option<&str>) -> Result<(), String> {
     }
     let mut rest = commands.iter();
     let mut section = |title: &str, length: usize| {
-        format!("{}\n{}", paint(BOLD, title), rest.by_ref().take(length).map(line).collect::<String>())
+        format!(
+            "{}\n{}",
+            paint(BOLD, title),
+            rest.by_ref().take(length).map(line).collect::<String>()
+        )
     };
-    let mut text: String = GROUPS.iter().map(|(title, names)| section(title, names.len())).collect();
+    let mut text: String =
+        GROUPS.iter().map(|(title, names)| section(title, names.len())).collect();
     let grouped = GROUPS.iter().map(|(_, names)| names.len()).sum();
-    let others: Vec<_> = commands[grouped..built_in].iter().map(|(name, _)| format!("/{name}")).collect();
+    let others: Vec<_> =
+        commands[grouped..built_in].iter().map(|(name, _)| format!("/{name}")).collect();
     text += &render::hanging(&paint(DIM, &format!("Also {}", others.join(" "))), "  ");
     if commands.len() > built_in {
-        text.extend([paint(BOLD, "Your own") + "\n"].into_iter().chain(commands[built_in..].iter().map(line)));
+        text.extend(
+            [paint(BOLD, "Your own") + "\n"]
+                .into_iter()
+                .chain(commands[built_in..].iter().map(line)),
+        );
     }
-    text.extend([paint(BOLD, "Keys") + "\n"].into_iter().chain(KEYS.iter().map(|(key, purpose)| entry(key, purpose))));
+    text.extend(
+        [paint(BOLD, "Keys") + "\n"]
+            .into_iter()
+            .chain(KEYS.iter().map(|(key, purpose)| entry(key, purpose))),
+    );
     render::print(&text);
     client.saved_prompts().1.iter().for_each(|problem| render::warning(problem));
     Ok(())

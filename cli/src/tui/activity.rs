@@ -38,18 +38,25 @@ pub struct Work {
 impl Activity {
     pub fn apply(&mut self, event: &Event) {
         match event {
-            Event::Phase { fid, stage } => (self.stage, self.fid) = (Some(*stage), fid.or(self.fid)),
+            Event::Phase { fid, stage } => {
+                (self.stage, self.fid) = (Some(*stage), fid.or(self.fid))
+            }
             Event::Fid { id, .. } => drop(self.fid.get_or_insert(*id)),
             Event::AgentStarted { agent, role, fid, .. } => {
-                self.roles.insert(*agent, Work { role: harmless(role), fid: *fid, ..Work::default() });
+                self.roles
+                    .insert(*agent, Work { role: harmless(role), fid: *fid, ..Work::default() });
             }
-            Event::Agent { agent, event, .. } => self.roles.get_mut(agent).into_iter().for_each(|work| work.apply(event)),
+            Event::Agent { agent, event, .. } => {
+                self.roles.get_mut(agent).into_iter().for_each(|work| work.apply(event))
+            }
             Event::AgentFinished { agent, .. } => drop(self.roles.remove(agent)),
             Event::Result(_) => *self = Self::default(),
             event => self.own.apply(event),
         }
         self.state = match event {
-            Event::Prompt(_) | Event::Note { .. } | Event::ToolFinished { .. } => "waiting for the model",
+            Event::Prompt(_) | Event::Note { .. } | Event::ToolFinished { .. } => {
+                "waiting for the model"
+            }
             Event::ReasoningDelta { .. } => "thinking",
             Event::TextDelta { .. } => "writing",
             Event::Retry { .. } => "trying again",
@@ -68,7 +75,8 @@ impl Work {
             Event::CheckStarted { command, .. } => format!("Check {}", headline(command, 200)),
             Event::ExperimentStarted { variant } => format!("Try {variant}"),
             Event::Output { text } => {
-                self.output = harmless(text).lines().map(|line| line.replace('\t', "    ")).collect();
+                self.output =
+                    harmless(text).lines().map(|line| line.replace('\t', "    ")).collect();
                 return;
             }
             Event::ToolFinished { .. } | Event::CheckFinished(_) | Event::Note { .. } => {

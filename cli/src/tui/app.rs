@@ -55,8 +55,12 @@ impl<'a> App<'a> {
             Message::Preview(rows) => self.activity.preview = rows,
             Message::Control(sequence) => self.errands.push(Errand::Control(sequence)),
             Message::Event(event) => {
-                if let Event::Result(outcome) = &*event && elapsed > Some(LONG_TURN) && outcome.verdict != Verdict::Interrupted {
-                    self.errands.push(Errand::Notify(format!("the turn has ended: {}", outcome.verdict)));
+                if let Event::Result(outcome) = &*event
+                    && elapsed > Some(LONG_TURN)
+                    && outcome.verdict != Verdict::Interrupted
+                {
+                    self.errands
+                        .push(Errand::Notify(format!("the turn has ended: {}", outcome.verdict)));
                 }
                 self.activity.apply(&event);
             }
@@ -65,11 +69,18 @@ impl<'a> App<'a> {
                     self.settled += &wrap::block(&dialog.heading(), "", self.composer.columns);
                     self.errands.push(Errand::Notify("a question waits for you".into()));
                 }
-                self.panels.push_back(Panel::new(job, dialog, answer, !self.composer.draft.is_empty()));
+                self.panels.push_back(Panel::new(
+                    job,
+                    dialog,
+                    answer,
+                    !self.composer.draft.is_empty(),
+                ));
             }
             Message::Draft(message) => self.composer.give_back(message),
             Message::Edit(path, line) => self.errands.push(Errand::EditFile(path, line)),
-            Message::Ended { .. } if is_main => (self.activity, self.composer.completion.is_fresh) = Default::default(),
+            Message::Ended { .. } if is_main => {
+                (self.activity, self.composer.completion.is_fresh) = Default::default()
+            }
             Message::Ended { .. } => {}
         }
         self.panels.retain(|panel| !panel.answer.is_closed());
@@ -101,7 +112,9 @@ impl<'a> App<'a> {
             (key, Focus::Waiting(_)) => self.type_past_panel(vec![key]),
             (key, Focus::Taken) => match panel.key(key) {
                 Effect::None => {}
-                Effect::Answered(reply) => drop(self.close_panel().map(|panel| panel.answer.send(reply))),
+                Effect::Answered(reply) => {
+                    drop(self.close_panel().map(|panel| panel.answer.send(reply)))
+                }
                 Effect::Spilled(keys) => self.type_past_panel(keys),
             },
         }
@@ -110,7 +123,10 @@ impl<'a> App<'a> {
     /// Keys that were meant for the one must not answer the next.
     fn close_panel(&mut self) -> Option<Panel> {
         let panel = self.panels.pop_front();
-        self.panels.front_mut().into_iter().for_each(|next| next.focus = Focus::Waiting(Instant::now()));
+        self.panels
+            .front_mut()
+            .into_iter()
+            .for_each(|next| next.focus = Focus::Waiting(Instant::now()));
         panel
     }
 
@@ -121,7 +137,8 @@ impl<'a> App<'a> {
     }
 
     fn compose(&mut self, key: Key) {
-        let (is_empty, is_busy) = (self.composer.draft.is_empty(), self.session.elapsed().is_some());
+        let (is_empty, is_busy) =
+            (self.composer.draft.is_empty(), self.session.elapsed().is_some());
         let is_in_chord = std::mem::replace(&mut self.is_in_chord, key == Key::Ctrl('x'));
         match key {
             Key::Enter if self.composer.enter() => self.send(Delivery::AtNextStep),
@@ -140,15 +157,23 @@ impl<'a> App<'a> {
                 self.composer.draft.clear();
                 self.composer.completion.menu = None;
             }
-            Key::Up if is_empty && let Some(waiting) = self.session.take_back() => self.composer.give_back(waiting),
-            Key::Ctrl('r') if self.panels.is_empty() => self.session.start(String::new(), Request::SearchHistory),
-            Key::Ctrl('o') if self.panels.is_empty() => self.session.start(String::new(), Request::Slash(crate::session::slash::Slash::Expand)),
+            Key::Up if is_empty && let Some(waiting) = self.session.take_back() => {
+                self.composer.give_back(waiting)
+            }
+            Key::Ctrl('r') if self.panels.is_empty() => {
+                self.session.start(String::new(), Request::SearchHistory)
+            }
+            Key::Ctrl('o') if self.panels.is_empty() => self
+                .session
+                .start(String::new(), Request::Slash(crate::session::slash::Slash::Expand)),
             Key::Ctrl('g') => self.errands.push(Errand::EditDraft),
             Key::Ctrl('e') if is_in_chord => self.errands.push(Errand::EditDraft),
             Key::Ctrl('z') => self.errands.push(Errand::Suspend),
             Key::Ctrl('l') => self.errands.push(Errand::Scroll),
             Key::Ctrl('v') => self.attach(paste_image()),
-            Key::Paste(text) if let Some(path) = dropped_image(&text) => self.attach(crate::run::image(&path)),
+            Key::Paste(text) if let Some(path) = dropped_image(&text) => {
+                self.attach(crate::run::image(&path))
+            }
             key => self.composer.key(&key),
         }
     }
@@ -165,7 +190,8 @@ impl<'a> App<'a> {
     }
 
     fn send(&mut self, delivery: Delivery) {
-        let (message, (before, after)) = (self.composer.draft.message(), self.composer.draft.around_cursor());
+        let (message, (before, after)) =
+            (self.composer.draft.message(), self.composer.draft.around_cursor());
         if message.text.trim().is_empty() {
             return;
         }
@@ -185,7 +211,13 @@ impl<'a> App<'a> {
 fn dropped_image(text: &str) -> Option<PathBuf> {
     let text = Some(text.trim()).filter(|text| text.len() < 4_096)?;
     let unquoted = shlex::split(text).filter(|words| words.len() == 1).map(|words| words.concat());
-    let is_image = |path: &&Path| path.extension().is_some_and(|end| IMAGE_ENDINGS.iter().any(|known| end.eq_ignore_ascii_case(known)));
-    let paths = [Some(text), unquoted.as_deref()].into_iter().flatten().map(|path| Path::new(path.trim_start_matches("file://")));
+    let is_image = |path: &&Path| {
+        path.extension()
+            .is_some_and(|end| IMAGE_ENDINGS.iter().any(|known| end.eq_ignore_ascii_case(known)))
+    };
+    let paths = [Some(text), unquoted.as_deref()]
+        .into_iter()
+        .flatten()
+        .map(|path| Path::new(path.trim_start_matches("file://")));
     paths.filter(is_image).find(|path| path.is_absolute() && path.is_file()).map(Into::into)
 }

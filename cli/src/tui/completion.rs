@@ -47,16 +47,27 @@ impl Completion {
     pub fn offer(&mut self, draft: &Draft) {
         let (before, after) = draft.around_cursor();
         let word = before.rsplit([' ', '\n', '\t', '(']).next().unwrap_or_default();
-        let described = |all: Vec<(String, String)>| -> Vec<_> { all.into_iter().map(|(name, purpose)| Choice::new(name, purpose)).collect() };
-        let menu = |list, query: &str, is_mention| Some(Menu { list, query: query.into(), is_mention, is_touched: false });
-        self.menu = match (word.strip_prefix('@'), before.strip_prefix('/').map(|line| line.split_once(' '))) {
+        let described = |all: Vec<(String, String)>| -> Vec<_> {
+            all.into_iter().map(|(name, purpose)| Choice::new(name, purpose)).collect()
+        };
+        let menu = |list, query: &str, is_mention| {
+            Some(Menu { list, query: query.into(), is_mention, is_touched: false })
+        };
+        self.menu = match (
+            word.strip_prefix('@'),
+            before.strip_prefix('/').map(|line| line.split_once(' ')),
+        ) {
             _ if after.starts_with(|next: char| !next.is_whitespace()) => None,
             (Some(query), _) if !before.starts_with('!') => {
                 self.look_for_names();
                 menu(List::search(&self.names, query), query, true)
             }
-            (_, Some(None)) if before == "/" || slash::split(before).is_some_and(|_| word == before) => {
-                let commands = slash::all(&self.client).into_iter().map(|(name, purpose)| (format!("/{name}"), purpose));
+            (_, Some(None))
+                if before == "/" || slash::split(before).is_some_and(|_| word == before) =>
+            {
+                let commands = slash::all(&self.client)
+                    .into_iter()
+                    .map(|(name, purpose)| (format!("/{name}"), purpose));
                 menu(List::search(&described(commands.collect()), before), before, false)
             }
             (_, Some(Some((name, query)))) if query == word => {
@@ -87,7 +98,9 @@ impl Completion {
         let Some(Menu { list, query, is_mention, is_touched }) = self.open() else { return true };
         let label = list.chosen().map_or("", |(_, choice)| &choice.label);
         let is_whole = label.eq_ignore_ascii_case(query) && !*is_touched;
-        let is_meant = *is_touched || *is_mention && !query.is_empty() || query.len() > 1 && label.starts_with(&**query);
+        let is_meant = *is_touched
+            || *is_mention && !query.is_empty()
+            || query.len() > 1 && label.starts_with(&**query);
         let is_sent = is_whole || !(*is_mention && is_meant || *query == "/" && !is_meant);
         if is_meant && !is_whole {
             self.accept(draft);
@@ -105,11 +118,18 @@ impl Completion {
             let files = client.files().unwrap_or_default();
             let mut names: Vec<_> = files.into_iter().map(|file| Choice::new(file, "")).collect();
             let roles = client.roles().unwrap_or_default().0.into_iter().skip(1);
-            names.extend(roles.map(|role| Choice::new(role.name, format!("role: {}", role.description))));
+            names.extend(
+                roles.map(|role| Choice::new(role.name, format!("role: {}", role.description))),
+            );
             let _ = found.send(names.clone());
-            if let Ok(Ok(Answer::Outline(symbols))) = client.index().map(|index| index.answer(&Query::Outline(".".into()))) {
+            if let Ok(Ok(Answer::Outline(symbols))) =
+                client.index().map(|index| index.answer(&Query::Outline(".".into())))
+            {
                 let named = symbols.into_iter().filter(|symbol| !symbol.name.contains(' '));
-                names.extend(named.map(|symbol| Choice::new(symbol.name, format!("{SYMBOL}{}", symbol.file))));
+                names
+                    .extend(named.map(|symbol| {
+                        Choice::new(symbol.name, format!("{SYMBOL}{}", symbol.file))
+                    }));
                 let _ = found.send(names);
             }
         });

@@ -30,7 +30,16 @@ struct Recall {
 
 impl Composer {
     pub fn new(client: SavantClient, completion: Completion, has_vi_keys: bool) -> Self {
-        Self { draft: Draft::default(), completion, normal: None, columns: 80, client, has_vi_keys, recall: None, is_escaping: false }
+        Self {
+            draft: Draft::default(),
+            completion,
+            normal: None,
+            columns: 80,
+            client,
+            has_vi_keys,
+            recall: None,
+            is_escaping: false,
+        }
     }
 
     /// It says whether Esc had something to do here.
@@ -45,8 +54,10 @@ impl Composer {
     }
 
     pub fn key(&mut self, key: &Key) {
- self.is_escaping = *key == Key::Char('\\') && self.normal.is_none();
-        if let Some(menu) = self.completion.open() && menu.list.key(key) {
+        self.is_escaping = *key == Key::Char('\\') && self.normal.is_none();
+        if let Some(menu) = self.completion.open()
+            && menu.list.key(key)
+        {
             menu.is_touched = true;
             return;
         }
@@ -74,7 +85,7 @@ impl Composer {
     /// Does what Enter means here, and says whether the draft is then to be sent.
     pub fn enter(&mut self) -> bool {
         if std::mem::take(&mut self.is_escaping) && self.draft.around_cursor().0.ends_with('\\') {
-self.draft.erase(Motion::Left);
+            self.draft.erase(Motion::Left);
             self.draft.insert("\n");
             return false;
         }
@@ -103,7 +114,8 @@ self.draft.erase(Motion::Left);
             return;
         }
         let Recall { messages, at } = self.recall.get_or_insert_with(|| {
-            let mut messages: Vec<UserMessage> = self.client.past_prompts().into_iter().map(Into::into).collect();
+            let mut messages: Vec<UserMessage> =
+                self.client.past_prompts().into_iter().map(Into::into).collect();
             messages.push(UserMessage::default());
             Recall { at: messages.len() - 1, messages }
         });

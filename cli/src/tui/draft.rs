@@ -109,7 +109,9 @@ impl Draft {
     }
 
     fn fold(&mut self, item: Folded) {
-        if self.folded.len() < MAX_MARKS && let Some(mark) = char::from_u32(FIRST_MARK + self.folded.len() as u32) {
+        if self.folded.len() < MAX_MARKS
+            && let Some(mark) = char::from_u32(FIRST_MARK + self.folded.len() as u32)
+        {
             self.folded.push(item);
             self.put(mark.encode_utf8(&mut [0; 4]));
         }
@@ -126,15 +128,20 @@ impl Draft {
 
     fn target(&self, motion: Motion) -> usize {
         let (before, after) = self.around_cursor();
-        let is_word = |grapheme: &str| grapheme.starts_with(|c: char| c.is_alphanumeric() || c == '_');
+        let is_word =
+            |grapheme: &str| grapheme.starts_with(|c: char| c.is_alphanumeric() || c == '_');
         let is_field = |grapheme: &str| !grapheme.trim().is_empty();
         let back = |within: &dyn Fn(&str) -> bool| {
             let graphemes = before.grapheme_indices(true).rev().skip_while(|(_, g)| !within(g));
             graphemes.take_while(|(_, g)| within(g)).last().map_or(0, |(at, _)| at)
         };
         let forward = |starts_in_word: bool| {
-            let mut graphemes = after.grapheme_indices(true).skip_while(|(_, g)| is_word(g) == starts_in_word);
-            self.cursor + graphemes.find(|(_, g)| is_word(g) == starts_in_word).map_or(after.len(), |(at, _)| at)
+            let mut graphemes =
+                after.grapheme_indices(true).skip_while(|(_, g)| is_word(g) == starts_in_word);
+            self.cursor
+                + graphemes
+                    .find(|(_, g)| is_word(g) == starts_in_word)
+                    .map_or(after.len(), |(at, _)| at)
         };
         match motion {
             Motion::Left => self.cursor - before.graphemes(true).next_back().map_or(0, str::len),
@@ -156,8 +163,12 @@ impl Draft {
     pub fn go_rows(&mut self, down: isize, columns: usize) -> bool {
         let layout = self.layout(columns);
         let (row, column) = layout.cursor(self);
-        let there = layout.places.iter().filter(|(_, place)| Some(place.0) == row.checked_add_signed(down));
-        there.min_by_key(|(_, place)| place.1.abs_diff(column)).map(|(at, _)| self.cursor = *at).is_some()
+        let there =
+            layout.places.iter().filter(|(_, place)| Some(place.0) == row.checked_add_signed(down));
+        there
+            .min_by_key(|(_, place)| place.1.abs_diff(column))
+            .map(|(at, _)| self.cursor = *at)
+            .is_some()
     }
 
     fn span(&self, motion: Motion) -> Range<usize> {
@@ -202,7 +213,8 @@ impl Draft {
     }
 
     pub fn undo(&mut self) {
-        let earlier = std::iter::from_fn(|| self.earlier.pop()).find(|(text, _)| *text != self.text);
+        let earlier =
+            std::iter::from_fn(|| self.earlier.pop()).find(|(text, _)| *text != self.text);
         if let Some(earlier) = earlier {
             (self.text, self.cursor) = earlier;
         }
@@ -212,7 +224,8 @@ impl Draft {
         let (mut rows, mut places, mut used) = (vec![String::new()], Vec::new(), 0);
         let mut offset = 0;
         for word in self.text.split_inclusive([' ', '\n']) {
-            let cells: Vec<_> = word.graphemes(true).map(|grapheme| (grapheme, self.shown(grapheme))).collect();
+            let cells: Vec<_> =
+                word.graphemes(true).map(|grapheme| (grapheme, self.shown(grapheme))).collect();
             let width: usize = cells.iter().map(|(_, (_, width))| width).sum();
             let mut needed = if width <= columns { width } else { 0 };
             for (grapheme, (shown, width)) in cells {
@@ -237,7 +250,9 @@ impl Draft {
     /// With its width.
     fn shown(&self, grapheme: &str) -> (String, usize) {
         let label = match grapheme.chars().next().and_then(|first| self.folded_as(first)) {
-            Some(Folded::Text { text, lines: 1 }) => format!("[pasted {}]", count(text.len(), "byte")),
+            Some(Folded::Text { text, lines: 1 }) => {
+                format!("[pasted {}]", count(text.len(), "byte"))
+            }
             Some(Folded::Text { lines, .. }) => format!("[pasted {lines} lines]"),
             Some(Folded::Image(_)) => "[image]".into(),
             None => {
@@ -264,7 +279,10 @@ mod tests {
     fn whatever_is_done_the_rows_fit_and_the_cursor_is_in_one() {
         use Motion::*;
         let motions = [Left, Right, LineStart, LineEnd, WordBack, FieldBack, WordEnd, NextWord];
-        let texts = ["a", " ", "word ", "\n", "\t", "日本", "o\u{302}\u{303}", "\u{301}", "👨‍👩‍👧", "\x1b", "\u{10f000}"];
+        let texts = [
+            "a", " ", "word ", "\n", "\t", "日本", "o\u{302}\u{303}", "\u{301}", "👨‍👩‍👧", "\x1b",
+            "\u{10f000}",
+        ];
         for seed in 0..200 {
             let (mut random, mut draft) = (fastrand::Rng::with_seed(seed), Draft::default());
             let columns = random.usize(20..40);
@@ -281,7 +299,10 @@ mod tests {
                 let layout = draft.layout(columns);
                 let (row, column) = layout.cursor(&draft);
                 assert!(row < layout.rows.len() && column <= columns, "{seed}");
-                assert!(layout.rows.iter().all(|row| crate::render::wrap::width(row) <= columns), "{seed}");
+                assert!(
+                    layout.rows.iter().all(|row| crate::render::wrap::width(row) <= columns),
+                    "{seed}"
+                );
             }
         }
     }

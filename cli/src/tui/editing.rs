@@ -62,7 +62,9 @@ impl Normal {
     }
 
     pub fn key(&mut self, draft: &mut Draft, key: char) -> Next {
-        if let Some(digit) = key.to_digit(10).filter(|digit| *digit > 0 || self.count > 0) && self.operator != Some('r') {
+        if let Some(digit) = key.to_digit(10).filter(|digit| *digit > 0 || self.count > 0)
+            && self.operator != Some('r')
+        {
             self.count = (self.count * 10 + digit as usize).min(Self::MAX_COUNT);
             return Next::Stay;
         }
@@ -110,13 +112,19 @@ fn command(draft: &mut Draft, operator: Option<char>, key: char) -> Next {
             draft.go(Motion::LineStart);
             command(draft, Some(operator), '$');
             if operator == 'd' {
-                draft.erase(if draft.around_cursor().1.is_empty() { Motion::Left } else { Motion::Right });
+                draft.erase(if draft.around_cursor().1.is_empty() {
+                    Motion::Left
+                } else {
+                    Motion::Right
+                });
             }
         }
         (Some('d' | 'c'), Some(motion), _) => draft.kill(motion),
         (Some('y'), Some(motion), _) => draft.copy(motion),
         (Some(_), ..) => {}
-        (None, _, 'e') => [Motion::Right, Motion::WordEnd, Motion::Left].into_iter().for_each(|motion| draft.go(motion)),
+        (None, _, 'e') => [Motion::Right, Motion::WordEnd, Motion::Left]
+            .into_iter()
+            .for_each(|motion| draft.go(motion)),
         (None, Some(motion), _) => draft.go(motion),
         (None, None, 'u') => draft.undo(),
         (None, None, 'i' | 'a' | 'I' | 'A' | 'o' | 'O' | 'p' | 'P') => return open(draft, key),
@@ -182,7 +190,7 @@ mod tests {
             let mut draft = Draft::default();
             draft.insert("one two three");
             let mut normal = Normal::enter(&mut draft);
-            keys.chars().for_each(|key| drop(normal.key(&mut draft, key)));
+            keys.chars().for_each(|key| _ = normal.key(&mut draft, key));
             assert_eq!(with_cursor(&draft), expected, "{keys}");
         }
     }
@@ -190,7 +198,13 @@ mod tests {
     #[test]
     fn emacs_keys_kill_yank_and_undo() {
         let mut draft = Draft::default();
-        for key in [Key::Paste("one two".into()), Key::Ctrl('w'), Key::Ctrl('a'), Key::Ctrl('y'), Key::Alt('d')] {
+        for key in [
+            Key::Paste("one two".into()),
+            Key::Ctrl('w'),
+            Key::Ctrl('a'),
+            Key::Ctrl('y'),
+            Key::Alt('d'),
+        ] {
             emacs(&mut draft, &key);
         }
         assert_eq!(with_cursor(&draft), "two| ");

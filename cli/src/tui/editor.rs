@@ -19,9 +19,18 @@ pub fn revise(text: &str) -> Result<String, Failure> {
 }
 
 pub fn open(arguments: &[&OsStr]) -> Result<(), Failure> {
-    let named = ["VISUAL", "EDITOR"].iter().find_map(|name| std::env::var(name).ok().filter(|line| !line.is_empty()));
+    let named = ["VISUAL", "EDITOR"]
+        .iter()
+        .find_map(|name| std::env::var(name).ok().filter(|line| !line.is_empty()));
     let editor = named.unwrap_or("vi".into());
     // As for git, the variable is a shell's line, which may hold options.
-    let status = Command::new("sh").args(["-c", &format!("{editor} \"$@\""), "sh"]).args(arguments).status()?;
-    if status.success() { Ok(()) } else { Err(format!("`{editor}` failed ({status}); VISUAL or EDITOR names the editor").into()) }
+    let status = Command::new("sh")
+        .args(["-c", &format!("{editor} \"$@\""), "sh"])
+        .args(arguments)
+        .status()?;
+    if status.success() {
+        Ok(())
+    } else {
+        Err(format!("`{editor}` failed ({status}); VISUAL or EDITOR names the editor").into())
+    }
 }

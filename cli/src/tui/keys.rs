@@ -49,16 +49,22 @@ impl Keys {
     pub fn feed(&mut self, bytes: &[u8], now: Instant) -> Vec<Key> {
         let mut keys = self.flush(now);
         // Alt and `]` look like the start of a sequence, whose end would never come.
-        if self.last_bytes.replace(now).is_some_and(|last| now - last > STALL) && !self.is_in_paste && bytes[0].is_ascii() {
+        if self.last_bytes.replace(now).is_some_and(|last| now - last > STALL)
+            && !self.is_in_paste
+            && bytes[0].is_ascii()
+        {
             self.parser = Parser::default();
         }
         self.is_in_paste |= bytes.windows(PASTE_START.len()).any(|window| window == PASTE_START);
         self.parser.parse(bytes, false);
         let events: Vec<_> = std::iter::from_fn(|| self.parser.pop()).collect();
         for (index, event) in events.iter().enumerate() {
-            let is_rushed = index + 1 < events.len() || self.last_text.is_some_and(|last| now - last < RUSH);
+            let is_rushed =
+                index + 1 < events.len() || self.last_text.is_some_and(|last| now - last < RUSH);
             match (typed(event), event) {
-                (Some(character), _) if !self.held.is_empty() || is_rushed && character.is_control() => {
+                (Some(character), _)
+                    if !self.held.is_empty() || is_rushed && character.is_control() =>
+                {
                     self.held.push(character)
                 }
                 (_, Event::Key(key)) => keys.extend(self.release().into_iter().chain(named(key))),
@@ -80,7 +86,11 @@ impl Keys {
     }
 
     pub fn flush(&mut self, now: Instant) -> Vec<Key> {
-        if self.deadline().is_some_and(|deadline| deadline <= now) { self.release() } else { Vec::new() }
+        if self.deadline().is_some_and(|deadline| deadline <= now) {
+            self.release()
+        } else {
+            Vec::new()
+        }
     }
 
     fn release(&mut self) -> Vec<Key> {
@@ -111,7 +121,8 @@ fn typed(event: &Event) -> Option<char> {
 }
 
 fn named(key: &KeyEvent) -> Option<Key> {
-    let [control, alt, shift] = [Modifiers::CONTROL, Modifiers::ALT, Modifiers::SHIFT].map(|held| key.modifiers.contains(held));
+    let [control, alt, shift] = [Modifiers::CONTROL, Modifiers::ALT, Modifiers::SHIFT]
+        .map(|held| key.modifiers.contains(held));
     Some(match key.code {
         _ if key.kind == KeyEventKind::Release => return None,
         KeyCode::Char('j') if control => Key::NewLine,
@@ -160,16 +171,20 @@ mod tests {
         for seed in 0..500 {
             let mut random = fastrand::Rng::with_seed(seed);
             let parts = ["a", "b c", "\t", "\\", "\n", "日本", "É"];
-            let middle: String = (0..random.usize(..60)).map(|_| parts[random.usize(..parts.len())]).collect();
+            let middle: String =
+                (0..random.usize(..60)).map(|_| parts[random.usize(..parts.len())]).collect();
             let text = format!("x\ny{middle}");
             let sent = text.replace('\n', ["\r", "\n", "\r\n"][random.usize(..3)]);
             let sent = if random.bool() { format!("\x1b[200~{sent}\x1b[201~") } else { sent };
             let chunks: Vec<_> = sent.as_bytes().chunks(random.usize(6..30)).collect();
-            let got = keys_of(&chunks, Duration::from_millis(random.u64(..10))).into_iter().map(|key| match key {
-                Key::Char(character) => character.to_string(),
-                Key::Paste(text) => text,
-                key => panic!("{seed}: {key:?}"),
-            });
+            let got =
+                keys_of(&chunks, Duration::from_millis(random.u64(..10))).into_iter().map(|key| {
+                    match key {
+                        Key::Char(character) => character.to_string(),
+                        Key::Paste(text) => text,
+                        key => panic!("{seed}: {key:?}"),
+                    }
+                });
             assert_eq!(got.collect::<String>(), text, "{seed}");
         }
     }

@@ -20,7 +20,8 @@ pub struct List {
 impl List {
     /// Best first, and among equals in their own order.
     pub fn search<'a>(choices: impl IntoIterator<Item = &'a Choice>, query: &str) -> Self {
-        let pattern = Pattern::new(query, CaseMatching::Ignore, Normalization::Smart, AtomKind::Fuzzy);
+        let pattern =
+            Pattern::new(query, CaseMatching::Ignore, Normalization::Smart, AtomKind::Fuzzy);
         let (mut matcher, mut buffer) = (Matcher::new(Config::DEFAULT.match_paths()), Vec::new());
         let scored = choices.into_iter().enumerate().filter_map(|(index, choice)| {
             let score = pattern.score(Utf32Str::new(&choice.label, &mut buffer), &mut matcher)?;
@@ -29,7 +30,11 @@ impl List {
         });
         let mut scored: Vec<_> = scored.collect();
         scored.sort_by_key(|(rank, ..)| *rank);
-        let items: Vec<_> = scored.into_iter().take(MAX_MATCHES).map(|(_, index, choice)| (index, choice.clone())).collect();
+        let items: Vec<_> = scored
+            .into_iter()
+            .take(MAX_MATCHES)
+            .map(|(_, index, choice)| (index, choice.clone()))
+            .collect();
         Self { selected: (!items.is_empty()).then_some(0), items }
     }
 
@@ -51,7 +56,8 @@ impl List {
     /// At most `most` choices around the selected one.
     pub fn rows(&self, most: usize, columns: usize) -> Vec<String> {
         let first = (self.selected.unwrap_or(0) + 1).saturating_sub(most);
-        let shown = || self.items.iter().map(|(_, choice)| choice).enumerate().skip(first).take(most);
+        let shown =
+            || self.items.iter().map(|(_, choice)| choice).enumerate().skip(first).take(most);
         let has_notes = shown().any(|(_, choice)| !choice.note.is_empty());
         let room = if has_notes { columns * 3 / 5 } else { columns.saturating_sub(5) };
         let widest = shown().map(|(_, choice)| width(&choice.label)).max().unwrap_or(0).min(room);
@@ -60,9 +66,13 @@ impl List {
                 let key = key.map(|key| format!("{key}  ")).unwrap_or_default();
                 let label = shorten(label, widest);
                 let padding = " ".repeat(widest.saturating_sub(width(&label)));
-                let note = paint(DIM, &shorten(note, columns.saturating_sub(widest + key.len() + 5)));
+                let note =
+                    paint(DIM, &shorten(note, columns.saturating_sub(widest + key.len() + 5)));
                 match self.selected == Some(at) {
-                    true => format!("{}{padding}  {note}", paint(ACCENT.bold(), &format!("› {key}{label}"))),
+                    true => format!(
+                        "{}{padding}  {note}",
+                        paint(ACCENT.bold(), &format!("› {key}{label}"))
+                    ),
                     false => format!("  {}{label}{padding}  {note}", paint(ACCENT, &key)),
                 }
             })

@@ -19,10 +19,10 @@ mod view;
 use std::io;
 use std::time::{Duration, Instant};
 
+use rustix::process::{Signal, kill_current_process_group};
 use savant_common::UserMessage;
 use savant_common::settings::{Keys as KeyStyle, Terminal};
-use tokio::io::Interest;
-use tokio::io::unix::AsyncFd;
+
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::session::{Inbox, Request, Session};
@@ -32,7 +32,7 @@ use completion::Completion;
 use composer::Composer;
 use keys::{Key, Keys};
 use screen::Screen;
-use tty::Raw;
+use tty::{Keyboard, Raw};
 
 /// The least time between two draws for a job's sake. A key is drawn at once.
 const FRAME: Duration = Duration::from_millis(16);
@@ -49,15 +49,26 @@ struct Window {
     notifies: bool,
 }
 
-pub async fn attend(session: &mut Session, mut inbox: Inbox, settings: Terminal) -> Result<u8, Failure> {
+pub async fn attend(
+    session: &mut Session,
+    mut inbox: Inbox,
+    settings: Terminal,
+) -> Result<u8, Failure> {
     let [mut resizes, mut interrupts, mut terms, mut hangups] = {
-        let [a, b, c, d] = [SignalKind::window_change(), SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()].map(signal);
+        let [a, b, c, d] = [
+            SignalKind::window_change(),
+            SignalKind::interrupt(),
+            SignalKind::terminate(),
+            SignalKind::hangup(),
+        ]
+        .map(signal);
         [a?, b?, c?, d?]
     };
-    let keyboard = AsyncFd::with_interest(io::stdin(), Interest::READABLE)?;
+    let keyboard = Keyboard::open()?;
     let (completion, mut names) = Completion::new(session.client.clone());
     let composer = Composer::new(session.client.clone(), completion, settings.keys == KeyStyle::Vi);
-    let (mut app, mut keys, mut window) = (App::new(session, composer), Keys::default(), Window::open(settings.notify)?);
+    let (mut app, mut keys, mut window) =
+        (App::new(session, composer), Keys::default(), Window::open(settings.notify)?);
     window.measure(&mut app);
     app.session.start(String::new(), Request::Open);
 
@@ -68,8 +79,13 @@ pub async fn attend(session: &mut Session, mut inbox: Inbox, settings: Terminal)
             window.draw(&mut app)?;
         }
         let is_spinning = app.session.elapsed().is_some() && app.panels.is_empty();
-        let next_frame = [(!is_due, FRAME), (is_spinning, status::SPIN)].map(|(is_wanted, wait)| is_wanted.then(|| window.drawn + wait));
-        let wake = [keys.deadline(), app.deadline(), window.resizing_until].into_iter().chain(next_frame).flatten().min();
+        let next_frame = [(!is_due, FRAME), (is_spinning, status::SPIN)]
+            .map(|(is_wanted, wait)| is_wanted.then(|| window.drawn + wait));
+        let wake = [keys.deadline(), app.deadline(), window.resizing_until]
+            .into_iter()
+            .chain(next_frame)
+            .flatten()
+            .min();
         let mut pressed = Vec::new();
         tokio::select! {
             biased;
@@ -77,14 +93,10 @@ pub async fn attend(session: &mut Session, mut inbox: Inbox, settings: Terminal)
                 exit_code = 130;
                 app.session.end();
             }
-            ready = keyboard.readable() => {
-                let mut ready = ready?;
-                match tty::read() {
-                    Ok(bytes) if !bytes.is_empty() => pressed = keys.feed(&bytes, Instant::now()),
-                    Ok(_) if !ready.ready().is_read_closed() => ready.clear_ready(),
-                    _ => app.session.end(),
-                }
-            }
+            bytes = keyboard.read() => match bytes {
+                Some(bytes) => pressed = keys.feed(&bytes, Instant::now()),
+                None => app.session.end(),
+            },
             _ = interrupts.recv() => pressed.push(Key::Ctrl('c')),
             _ = resizes.recv() => is_urgent = true,
             () = tokio::time::sleep_until(wake.unwrap_or_else(Instant::now).into()), if wake.is_some() => {
@@ -114,7 +126,14 @@ impl Window {
         let is_set = |name| std::env::var_os(name).is_some();
         let mut screen = Screen::default();
         screen.truncates = is_set("XTERM_VERSION") && !is_set("TMUX");
-        Ok(Self { raw: Raw::enter()?, screen, size: tty::size(), resizing_until: None, drawn: Instant::now(), notifies })
+        Ok(Self {
+            raw: Raw::enter()?,
+            screen,
+            size: tty::size(),
+            resizing_until: None,
+            drawn: Instant::now(),
+            notifies,
+        })
     }
 
     /// The size is read for each frame, since the signal of a change comes later.
@@ -142,15 +161,24 @@ impl Window {
 
     fn run(&mut self, errand: Errand, app: &mut App) -> io::Result<()> {
         let result = match errand {
-            Errand::Notify(_) if !self.notifies => Ok(()),
-            Errand::Notify(text) => Ok(tty::write(&format!("\x1b]9;Savant: {text}\x07\x07"))),
-            Errand::Control(sequence) => Ok(tty::write(&sequence)),
-            Errand::Scroll => {
-                let rows = usize::from(self.size.1);
-                self.lend(app, || Ok(tty::write(&format!("{}\x1b[H", "\n".repeat(rows - 1)))))?
+            Errand::Notify(text) if self.notifies => {
+                return self.run(Errand::Control(format!("\x1b]9;Savant: {text}\x07\x07")), app);
             }
-            Errand::Suspend => self.lend(app, || Ok(rustix::process::kill_current_process_group(rustix::process::Signal::TSTP)?))?,
-            Errand::EditFile(path, line) => self.lend(app, || editor::open(&[format!("+{line}").as_ref(), path.as_ref()]))?,
+            Errand::Notify(_) => Ok(()),
+            Errand::Control(sequence) => {
+                tty::write(&sequence);
+                Ok(())
+            }
+            Errand::Scroll => {
+                let feeds = "\n".repeat(usize::from(self.size.1) - 1);
+                Ok(self.lend(app, || tty::write(&(feeds + "\x1b[H")))?)
+            }
+            Errand::Suspend => {
+                self.lend(app, || kill_current_process_group(Signal::TSTP))?.map_err(Into::into)
+            }
+            Errand::EditFile(path, line) => {
+                self.lend(app, || editor::open(&[format!("+{line}").as_ref(), path.as_ref()]))?
+            }
             Errand::EditDraft => {
                 let draft = app.composer.draft.message();
                 self.lend(app, || editor::revise(&draft.text))?.map(|text| {
@@ -164,7 +192,7 @@ impl Window {
     }
 
     /// Takes the live area away while `work` has the terminal.
-    fn lend<T>(&mut self, app: &mut App, work: impl FnOnce() -> Result<T, Failure>) -> io::Result<Result<T, Failure>> {
+    fn lend<T>(&mut self, app: &mut App, work: impl FnOnce() -> T) -> io::Result<T> {
         tty::write(&self.screen.retire(&std::mem::take(&mut app.settled), tty::size().0.into()));
         self.raw.lend(work)
     }

@@ -46,10 +46,19 @@ pub enum Effect {
 }
 
 impl Panel {
-    pub fn new(job: u64, dialog: Dialog, answer: oneshot::Sender<Option<Reply>>, has_draft: bool) -> Self {
+    pub fn new(
+        job: u64,
+        dialog: Dialog,
+        answer: oneshot::Sender<Option<Reply>>,
+        has_draft: bool,
+    ) -> Self {
         let mut list = List::search(&dialog.choices, "");
         list.selected.take_if(|_| dialog.field != Field::Filter);
-        let focus = if dialog.interrupts || has_draft && dialog.field == Field::Keys { Focus::Waiting(Instant::now()) } else { Focus::Taken };
+        let focus = if dialog.interrupts || has_draft && dialog.field == Field::Keys {
+            Focus::Waiting(Instant::now())
+        } else {
+            Focus::Taken
+        };
         Self { job, dialog, answer, focus, list, field: Draft::default() }
     }
 
@@ -65,7 +74,11 @@ impl Panel {
 
     pub fn key(&mut self, key: Key) -> Effect {
         if self.list.key(&key) {
-            self.field = if self.dialog.field == Field::Filter { std::mem::take(&mut self.field) } else { Draft::default() };
+            self.field = if self.dialog.field == Field::Filter {
+                std::mem::take(&mut self.field)
+            } else {
+                Draft::default()
+            };
             return Effect::None;
         }
         if key == Key::Enter {
@@ -89,7 +102,10 @@ impl Panel {
             Ok(Some(Reply::Choice(index))) if typed == typed.trim() => Some(index),
             _ => None,
         };
-        if self.dialog.field == Field::Keys && self.list.selected.is_none() && !["", "ye"].contains(&&*typed) {
+        if self.dialog.field == Field::Keys
+            && self.list.selected.is_none()
+            && !["", "ye"].contains(&&*typed)
+        {
             self.field = Draft::default();
             return Effect::Spilled(before.chars().map(Key::Char).chain([key]).collect());
         }
@@ -104,7 +120,9 @@ impl Panel {
         let title = if *interrupts { lead.trim_end() } else { title };
         if !title.is_empty() {
             let first = if *interrupts { "  ".into() } else { paint(WARN, "? ") };
-            rows.extend(wrap::hanging(&paint(BOLD, title), &first, "  ", columns).lines().map(String::from));
+            rows.extend(
+                wrap::hanging(&paint(BOLD, title), &first, "  ", columns).lines().map(String::from),
+            );
         }
         let most = MAX_CHOICES.min(height.saturating_sub(8)).max(1);
         let listed = match field {
@@ -131,14 +149,21 @@ impl Panel {
             _ if choices.is_empty() => "Enter",
             _ => "a number, ↑↓ or your own words, then Enter",
         };
-        rows.push(paint(DIM, &format!("  {hint} · Esc {}", if *interrupts { "interrupts" } else { "cancels" })));
+        rows.push(paint(
+            DIM,
+            &format!("  {hint} · Esc {}", if *interrupts { "interrupts" } else { "cancels" }),
+        ));
         (rows, cursor)
     }
 
     /// A model's choices are sentences, so they are shown whole.
     fn numbered(&self, columns: usize) -> Vec<String> {
         let rows = self.list.items.iter().map(|(index, choice)| {
-            let (mark, style) = if self.list.selected == Some(*index) { ('›', ACCENT.bold()) } else { (' ', Default::default()) };
+            let (mark, style) = if self.list.selected == Some(*index) {
+                ('›', ACCENT.bold())
+            } else {
+                (' ', Default::default())
+            };
             let first = paint(ACCENT | style.get_effects(), &format!("{mark} {:<3}", index + 1));
             wrap::hanging(&paint(style, &choice.label), &first, "     ", columns)
         });

@@ -47,7 +47,12 @@ impl Screen {
         out += "\x1b[?7l";
         let mut at = self.cursor.0;
         for index in (0..rows.len()).filter(|index| self.rows.get(*index) != Some(&rows[*index])) {
-            let _ = write!(out, "{}\r\x1b[2K{}", step(std::mem::replace(&mut at, index), index), rows[index]);
+            let _ = write!(
+                out,
+                "{}\r\x1b[2K{}",
+                step(std::mem::replace(&mut at, index), index),
+                rows[index]
+            );
         }
         if rows.len() < self.rows.len() {
             out += &(step(std::mem::replace(&mut at, rows.len()), rows.len()) + ERASE_DOWN);

@@ -13,14 +13,23 @@ use crate::render::{self, ACCENT, DIM, WARN, paint, verdict_style};
 
 pub const SPIN: Duration = Duration::from_millis(120);
 const SPINNER: [&str; 10] = ["⠋", "⠙", "⠹", "⠸", "⠼", "⠴", "⠦", "⠧", "⠇", "⠏"];
-const PHASES: [Phase; 5] = [Phase::Red, Phase::Green, Phase::Audit, Phase::Adversarial, Phase::Complete];
+const PHASES: [Phase; 5] =
+    [Phase::Red, Phase::Green, Phase::Audit, Phase::Adversarial, Phase::Complete];
 /// The share of the window, in percent, from which a compaction is near.
 const CROWDED: u64 = 70;
 
 /// `elapsed` is `None` while the work waits for the operator.
-pub fn work(activity: &Activity, elapsed: Option<Duration>, is_auditing: bool, columns: usize) -> String {
+pub fn work(
+    activity: &Activity,
+    elapsed: Option<Duration>,
+    is_auditing: bool,
+    columns: usize,
+) -> String {
     let mark = match elapsed {
-        Some(elapsed) => paint(ACCENT, SPINNER[(elapsed.as_millis() / SPIN.as_millis()) as usize % SPINNER.len()]),
+        Some(elapsed) => paint(
+            ACCENT,
+            SPINNER[(elapsed.as_millis() / SPIN.as_millis()) as usize % SPINNER.len()],
+        ),
         None => paint(WARN, "?"),
     };
     let mut roles: Vec<_> = activity.roles.values().map(|work| &*work.role).collect();
@@ -36,20 +45,37 @@ pub fn work(activity: &Activity, elapsed: Option<Duration>, is_auditing: bool, c
         let parts = [
             (3, activity.stage.map(|stage| stepper(stage, activity.fid.is_some(), is_wide))),
             (3, Some(doing.clone())),
-            (2, activity.fid.map(|fid| paint(DIM, &if is_wide { fid.to_string() } else { format!("FID {:03}", fid.number) }))),
+            (
+                2,
+                activity.fid.map(|fid| {
+                    paint(
+                        DIM,
+                        &if is_wide { fid.to_string() } else { format!("FID {:03}", fid.number) },
+                    )
+                }),
+            ),
             (2, elapsed.map(|elapsed| paint(DIM, &clock(elapsed)))),
             (0, elapsed.map(|_| paint(DIM, "Esc interrupts"))),
         ];
         parts.to_vec()
     };
-    let needed: usize = row(true).iter().filter(|(rank, _)| *rank > 0).filter_map(|(_, part)| Some(width(part.as_ref()?) + 3)).sum();
+    let needed: usize = row(true)
+        .iter()
+        .filter(|(rank, _)| *rank > 0)
+        .filter_map(|(_, part)| Some(width(part.as_ref()?) + 3))
+        .sum();
     format!("{mark} {}", fitted(row(needed <= columns), columns.saturating_sub(2)))
 }
 
 fn stepper(Stage { target, phase }: Stage, has_fid: bool, is_wide: bool) -> String {
     let place = if phase == Phase::SelfCorrect { Phase::Green } else { phase };
     // A change that is made directly has no plan to find the facts for.
-    let steps: Vec<_> = PHASES.into_iter().filter(|step| has_fid || *step == place || ![Phase::Red, Phase::Adversarial].contains(step)).collect();
+    let steps: Vec<_> = PHASES
+        .into_iter()
+        .filter(|step| {
+            has_fid || *step == place || ![Phase::Red, Phase::Adversarial].contains(step)
+        })
+        .collect();
     let at = steps.iter().position(|step| *step == place).unwrap_or(0);
     let shown = steps.iter().enumerate().map(|(index, step)| {
         let name = if is_wide { format!(" {step}") } else { String::new() };
@@ -70,7 +96,11 @@ fn clock(elapsed: Duration) -> String {
     }
 }
 
-pub fn standing(State { task, model, mode, meter, .. }: &State, is_normal_mode: bool, columns: usize) -> String {
+pub fn standing(
+    State { task, model, mode, meter, .. }: &State,
+    is_normal_mode: bool,
+    columns: usize,
+) -> String {
     let proof = match meter.verdict {
         Some(verdict) => {
             let mark = match verdict {
@@ -78,14 +108,21 @@ pub fn standing(State { task, model, mode, meter, .. }: &State, is_normal_mode: 
                 Verdict::Failed => '✗',
                 _ => '!',
             };
-            Some(paint(verdict_style(verdict), &format!("{mark} {}", verdict.to_string().replace('_', " "))))
+            Some(paint(
+                verdict_style(verdict),
+                &format!("{mark} {}", verdict.to_string().replace('_', " ")),
+            ))
         }
         None => meter.is_unproved.then(|| paint(WARN, "○ unproved")),
     };
     let window = model.as_ref().and_then(|model| model.context_tokens);
-    let context = (meter.context_tokens > 0).then(|| match window.map(|window| meter.context_tokens * 100 / window.max(1)) {
-        Some(share) => paint(if share < CROWDED { DIM } else { WARN }, &format!("{share}% context")),
-        None => paint(DIM, &format!("{} tokens", render::tokens(meter.context_tokens))),
+    let context = (meter.context_tokens > 0).then(|| {
+        match window.map(|window| meter.context_tokens * 100 / window.max(1)) {
+            Some(share) => {
+                paint(if share < CROWDED { DIM } else { WARN }, &format!("{share}% context"))
+            }
+            None => paint(DIM, &format!("{} tokens", render::tokens(meter.context_tokens))),
+        }
     });
     let model = model.as_ref().map(|model| {
         let effort = model.effort.as_ref().map(|effort| format!(" {effort}")).unwrap_or_default();
@@ -98,15 +135,25 @@ pub fn standing(State { task, model, mode, meter, .. }: &State, is_normal_mode: 
         (3, Some(paint(if *mode == Mode::Hybrid { DIM } else { ACCENT }, &mode.to_string()))),
         (1, model),
         (2, context),
-        (2, meter.spending.cost_usd.filter(|_| meter.spending.requests > 0).map(|usd| paint(DIM, &render::cost(usd)))),
+        (
+            2,
+            meter
+                .spending
+                .cost_usd
+                .filter(|_| meter.spending.requests > 0)
+                .map(|usd| paint(DIM, &render::cost(usd))),
+        ),
     ];
     format!("  {}", fitted(parts, columns.saturating_sub(2)))
 }
 
 /// The parts in a row, less those of the lowest rank until it fits.
 fn fitted(parts: Vec<(u8, Option<String>)>, columns: usize) -> String {
-    let mut parts: Vec<_> = parts.into_iter().filter_map(|(rank, part)| Some((rank, part?))).collect();
-    while parts.len() > 1 && parts.iter().map(|(_, part)| width(part) + 3).sum::<usize>() > columns + 3 {
+    let mut parts: Vec<_> =
+        parts.into_iter().filter_map(|(rank, part)| Some((rank, part?))).collect();
+    while parts.len() > 1
+        && parts.iter().map(|(_, part)| width(part) + 3).sum::<usize>() > columns + 3
+    {
         let least = (0..parts.len()).rev().min_by_key(|at| parts[*at].0);
         parts.remove(least.unwrap_or(0));
     }

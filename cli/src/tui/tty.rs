@@ -3,9 +3,12 @@
 //! The terminal is never asked anything, so no answer can be left over for the shell.
 
 use std::io::{self, Write};
+use std::os::fd::AsFd;
 use std::sync::{Mutex, Once, PoisonError};
 
 use rustix::termios::{self, OptionalActions, Termios};
+use tokio::io::Interest;
+use tokio::net::unix::pipe;
 
 /// Bracketed paste, and keys such as Shift+Enter told apart.
 const ENTER: &str = "\x1b[?2004h\x1b[>1u";
@@ -80,16 +83,36 @@ pub fn write(text: &str) {
 
 /// Columns and rows.
 pub fn size() -> (u16, u16) {
-    let size = termios::tcgetwinsize(io::stdout()).ok().filter(|size| size.ws_col > 0 && size.ws_row > 0);
+    let size =
+        termios::tcgetwinsize(io::stdout()).ok().filter(|size| size.ws_col > 0 && size.ws_row > 0);
     size.map_or((80, 24), |size| (size.ws_col, size.ws_row))
 }
 
-/// What has been typed, without waiting.
-pub fn read() -> io::Result<Vec<u8>> {
-    let mut bytes = vec![0; rustix::io::ioctl_fionread(io::stdin())? as usize];
-    let length = if bytes.is_empty() { 0 } else { rustix::io::read(io::stdin(), &mut bytes)? };
-    bytes.truncate(length);
-    Ok(bytes)
+/// Standard input, left in blocking mode, since the shell shares it.
+pub struct Keyboard(pipe::Receiver);
+
+impl Keyboard {
+    pub fn open() -> io::Result<Self> {
+        pipe::Receiver::from_owned_fd_unchecked(io::stdin().as_fd().try_clone_to_owned()?).map(Self)
+    }
+
+    /// At least one byte, or `None` once the terminal is gone.
+    pub async fn read(&self) -> Option<Vec<u8>> {
+        loop {
+            let is_closed = self.0.ready(Interest::READABLE).await.ok()?.is_read_closed();
+            let waiting = self.0.try_io(|| match rustix::io::ioctl_fionread(&self.0)? {
+                0 if !is_closed => Err(io::ErrorKind::WouldBlock.into()),
+                length => Ok(length as usize),
+            });
+            let mut bytes = match waiting {
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => continue,
+                length => vec![0; length.ok()?],
+            };
+            let length = rustix::io::read(&self.0, &mut bytes).ok().filter(|length| *length > 0)?;
+            bytes.truncate(length);
+            return Some(bytes);
+        }
+    }
 }
 
 #[cfg(test)]
@@ -110,7 +133,8 @@ mod tests {
             let _raw = Raw::enter().unwrap();
             panic!("on purpose");
         }
-        let keys = pty::openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC).unwrap();
+        let keys =
+            pty::openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC).unwrap();
         pty::unlockpt(&keys).unwrap();
         let name = pty::ptsname(&keys, Vec::new()).unwrap().into_string().unwrap();
         let screen = || File::options().read(true).write(true).open(&name).unwrap();

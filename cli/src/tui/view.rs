@@ -3,7 +3,7 @@
 use ansi_to_tui::IntoText;
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Constraint, Layout, Rect};
-use ratatui::style::Stylize;
+
 use ratatui::widgets::{Block, BorderType, Padding, Paragraph, Widget};
 
 use super::activity::{Activity, Work};
@@ -28,9 +28,11 @@ const ROLE_ROWS: usize = 3;
 pub fn frame(app: &App, (width, height): (u16, u16), is_brief: bool) -> Frame {
     let (columns, height) = (usize::from(width), usize::from(height));
     let panel = app.panels.front();
-    let mut rows = if is_brief || panel.is_some() { Vec::new() } else { progress(&app.activity, columns) };
+    let mut rows =
+        if is_brief || panel.is_some() { Vec::new() } else { progress(&app.activity, columns) };
     rows.extend(waiting(app, columns));
-    let (mut cursor, is_answering) = ((0, 0), panel.is_some_and(|panel| panel.focus == Focus::Taken));
+    let (mut cursor, is_answering) =
+        ((0, 0), panel.is_some_and(|panel| panel.focus == Focus::Taken));
     if let Some(panel) = panel {
         rows.extend((!panel.dialog.interrupts).then(String::new));
         let (shown, (row, column)) = panel.rows(columns, height);
@@ -46,15 +48,28 @@ pub fn frame(app: &App, (width, height): (u16, u16), is_brief: bool) -> Frame {
         rows.extend(shown);
         rows.push(String::new());
     }
-    match app.composer.completion.menu.as_ref().filter(|menu| !menu.list.items.is_empty() && !is_answering) {
+    match app
+        .composer
+        .completion
+        .menu
+        .as_ref()
+        .filter(|menu| !menu.list.items.is_empty() && !is_answering)
+    {
         Some(menu) => rows.extend(menu.list.rows(MENU_ROWS, columns)),
         None => {
-            let elapsed = app.session.elapsed().filter(|elapsed| *elapsed >= status::SPIN || !app.activity.state.is_empty());
+            let elapsed = app
+                .session
+                .elapsed()
+                .filter(|elapsed| *elapsed >= status::SPIN || !app.activity.state.is_empty());
             if elapsed.is_some() && panel.is_none_or(|panel| panel.dialog.interrupts) {
                 let running = elapsed.filter(|_| panel.is_none());
                 rows.push(status::work(&app.activity, running, app.session.is_auditing(), columns));
             }
-            rows.push(status::standing(&app.session.shared.lock(), app.composer.normal.is_some(), columns));
+            rows.push(status::standing(
+                &app.session.shared.lock(),
+                app.composer.normal.is_some(),
+                columns,
+            ));
         }
     }
     // What scrolls off the top could never be erased.
@@ -68,7 +83,9 @@ pub fn frame(app: &App, (width, height): (u16, u16), is_brief: bool) -> Frame {
 }
 
 fn paragraph(rows: &[String]) -> Paragraph<'static> {
-    let lines = rows.iter().map(|row| row.into_text().ok().and_then(|mut text| text.lines.pop()).unwrap_or_default());
+    let lines = rows
+        .iter()
+        .map(|row| row.into_text().ok().and_then(|mut text| text.lines.pop()).unwrap_or_default());
     Paragraph::new(lines.collect::<Vec<_>>())
 }
 
@@ -77,24 +94,35 @@ fn composer(app: &App, columns: usize, most: usize) -> (Vec<String>, (usize, usi
     let layout = draft.layout(columns.saturating_sub(MARGINS));
     let (row, column) = layout.cursor(draft);
     let first = (row + 1).saturating_sub(most);
-    let mut rows: Vec<_> = layout.rows.iter().skip(first).take(most).map(|row| format!("  {row}")).collect();
+    let mut rows: Vec<_> =
+        layout.rows.iter().skip(first).take(most).map(|row| format!("  {row}")).collect();
     let hint = match app.session.elapsed() {
         _ if !draft.is_empty() || !app.panels.is_empty() => "",
-        Some(_) if app.session.is_auditing() => "Go on when you like: a message sets the audit aside",
-        Some(_) if !app.activity.state.is_empty() => "Enter steers this turn, and Tab queues for the next",
+        Some(_) if app.session.is_auditing() => {
+            "Go on when you like: a message sets the audit aside"
+        }
+        Some(_) if !app.activity.state.is_empty() => {
+            "Enter steers this turn, and Tab queues for the next"
+        }
         _ => "Ask for a change, or type / for commands and @ for files",
     };
     let mark = if first > 0 { paint(DIM, "↑") } else { paint(ACCENT.bold(), "❯") };
-    rows[0] = format!("{mark}{}{}", &rows[0][1..], paint(DIM, &shorten(hint, columns.saturating_sub(MARGINS))));
+    rows[0] = format!(
+        "{mark}{}{}",
+        &rows[0][1..],
+        paint(DIM, &shorten(hint, columns.saturating_sub(MARGINS)))
+    );
     (rows, (row - first, column + 2))
 }
 
 fn waiting(app: &App, columns: usize) -> Vec<String> {
     let waiting = app.session.waiting();
-    let rows = waiting.iter().skip(waiting.len().saturating_sub(WAITING_ROWS)).map(|(delivery, text)| {
-        let when = if *delivery == Delivery::AtNextStep { "↳ steering:" } else { "↳ queued:" };
-        format!("{} {}", paint(DIM, when), shorten(&harmless(text), columns.saturating_sub(13)))
-    });
+    let rows =
+        waiting.iter().skip(waiting.len().saturating_sub(WAITING_ROWS)).map(|(delivery, text)| {
+            let when =
+                if *delivery == Delivery::AtNextStep { "↳ steering:" } else { "↳ queued:" };
+            format!("{} {}", paint(DIM, when), shorten(&harmless(text), columns.saturating_sub(13)))
+        });
     (!waiting.is_empty()).then(String::new).into_iter().chain(rows).collect()
 }
 
@@ -110,8 +138,14 @@ fn progress(Activity { preview, own, roles, .. }: &Activity, columns: usize) -> 
 
 fn running(work: &Work, label: &str, columns: usize) -> Vec<String> {
     // A role's steps are not kept in the transcript, so its last one stays until the next.
-    let Some(step) = work.steps.last().filter(|_| work.is_running || !label.is_empty()) else { return Vec::new() };
-    let step = format!("{label}{} {}", paint(ACCENT, "◦"), shorten(step, columns.saturating_sub(work.role.len() + 6)));
+    let Some(step) = work.steps.last().filter(|_| work.is_running || !label.is_empty()) else {
+        return Vec::new();
+    };
+    let step = format!(
+        "{label}{} {}",
+        paint(ACCENT, "◦"),
+        shorten(step, columns.saturating_sub(work.role.len() + 6))
+    );
     let output = work.output.iter().skip(work.output.len().saturating_sub(OUTPUT_ROWS));
     [step].into_iter().chain(output.map(|line| paint(DIM, &format!("  │ {line}")))).collect()
 }
@@ -123,16 +157,23 @@ fn side_by_side(roles: &[&Work], columns: usize) -> Vec<String> {
     let areas = Layout::horizontal(vec![Constraint::Fill(1); shown]).spacing(1).split(cells.area);
     for (work, area) in roles.iter().zip(areas.iter()) {
         let part = work.fid.map(|fid| format!("{:03} ", fid.number)).unwrap_or_default();
-        let title = ratatui::text::Span::styled(format!(" {} {part}", work.role), ratatui::style::Style::from(ACCENT).not_dim());
+        let title = ratatui::text::Span::styled(
+            format!(" {} {part}", work.role),
+            ratatui::style::Style::from(ACCENT).not_dim(),
+        );
         let border = Block::bordered().border_type(BorderType::Rounded).border_style(DIM);
         let room = usize::from(area.width).saturating_sub(4);
         let mut lines: Vec<_> = work.steps.iter().map(|step| shorten(step, room)).collect();
         lines.extend(work.output.last().map(|line| paint(DIM, &shorten(line, room))));
         lines.extend(lines.is_empty().then(|| paint(DIM, "thinking")));
         let recent = &lines[lines.len().saturating_sub(ROLE_ROWS)..];
-        paragraph(recent).block(border.title(title).padding(Padding::horizontal(1))).render(*area, &mut cells);
+        paragraph(recent)
+            .block(border.title(title).padding(Padding::horizontal(1)))
+            .render(*area, &mut cells);
     }
     let mut rows = rows_of(&cells);
-    rows.extend((roles.len() > shown).then(|| paint(DIM, &format!("  and {} more", roles.len() - shown))));
+    rows.extend(
+        (roles.len() > shown).then(|| paint(DIM, &format!("  and {} more", roles.len() - shown))),
+    );
     rows
 }

@@ -37,8 +37,7 @@ use savant_common::protocol::{FidId, Inquiry, Ruling};
 use savant_common::{Answer, Event, Question};
 
 pub use checking::Standards;
-pub use conversation::{Conversation, live_events, unrewound};
-pub use conversation::{ContextUse, Conversation, live_events};
+pub use conversation::{ContextUse, Conversation, live_events, unrewound};
 pub use protocol::{Aim, Assignment, Commission, exhibit, objection};
 pub use records::{Filed, RecordError, Records, check_plans, unclosed};
 pub use team::{Relocate, Site};

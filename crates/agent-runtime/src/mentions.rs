@@ -38,13 +38,16 @@ impl Turn<'_> {
             self.recorder.record(Event::Seen { files });
         }
         self.recorder.record(Event::Prompt(prompt));
-        remarks.into_iter().for_each(|text| self.recorder.record(Event::Progress { fid: None, text }));
+        remarks
+            .into_iter()
+            .for_each(|text| self.recorder.record(Event::Progress { fid: None, text }));
     }
 
     /// Reads as the model's own call would, through the gate.
     async fn read_unasked(&mut self, place: &str) -> Output {
         let arguments = json!({ "paths": [place] }).to_string();
-        let call = ToolCall { id: String::new(), name: "read_files".into(), arguments, replay: None };
+        let call =
+            ToolCall { id: String::new(), name: "read_files".into(), arguments, replay: None };
         let action = match self.tools.plan(&call) {
             Ok(action) => action,
             Err(problem) => return Output::error(problem),

@@ -190,7 +190,7 @@ impl<'a> Turn<'a> {
             duty: Duty::default(),
             fid: None,
             task: String::new(),
- background: String::new(),
+            background: String::new(),
             trials: Vec::new(),
             is_hurried: false,
             sample: None,
@@ -314,7 +314,9 @@ impl<'a> Turn<'a> {
         }
         match said.objection {
             Some(_) => {}
-            None if self.recorder.agent.is_none() => Box::pin(self.record_with_mentions(prompt)).await,
+            None if self.recorder.agent.is_none() => {
+                Box::pin(self.record_with_mentions(prompt)).await
+            }
             None => self.recorder.record(Event::Prompt(prompt)),
         }
         said.objection

@@ -33,6 +33,6 @@ mod wire;
 
 pub use client::{Client, Progress, Request};
 pub use discover::{discover, models_of, probe};
-pub use presets::{Provider, providers};
 pub use error::{ErrorKind, ProviderError, SetupError};
 pub use model::{Model, key_variables, key_variables_of, resolve};
+pub use presets::{Provider, providers};

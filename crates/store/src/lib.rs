@@ -165,7 +165,8 @@ impl Store {
     /// Where a conversation's last turn ran.
     pub fn workspace(&self, id: &SessionId) -> Result<PathBuf, StoreError> {
         let query = "SELECT workspace FROM sessions WHERE key = ?1";
-        let found = self.connection.query_row(query, [self.key(id)?], |row| row.get::<_, String>(0));
+        let found =
+            self.connection.query_row(query, [self.key(id)?], |row| row.get::<_, String>(0));
         Ok(found.map_err(|error| unusable(&self.home)(error.into()))?.into())
     }
 

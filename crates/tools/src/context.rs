@@ -6,8 +6,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
 use savant_echo::{Confinement, Place, Run, Script};
 use savant_knowledge_graph::{Answer, Index, Query};
-use savant_sandbox::{Access, Backend, Sandbox};
-use savant_knowledge_graph::Index;
+
 use savant_sandbox::{Access, Backend, Monitor, Sandbox};
 use savant_web::Web;
 use savant_workspace::search::{Scope, SearchError};
