@@ -51,7 +51,7 @@ pub async fn carry_out(command: Shared) -> Result<u8, Failure> {
         Shared::Index { json } => graph::index(&client()?, json)?,
         Shared::Graph { command, json } => graph::graph(&client()?, command, json)?,
         Shared::Export { id, format, output } => export::export(id, format, output).await?,
-        Shared::Usage { here, json } => reports::usage(&client()?.usage(!here)?, json),
+        Shared::Usage { here, json } => reports::usage(&client()?.usage(!here)?, true, json),
         Shared::Trust { revoke: true, .. } => client()?.distrust()?,
         Shared::Trust { yes, .. } => decisions::trust(&client()?, yes).await?,
         Shared::Login { provider, profile, file } => {

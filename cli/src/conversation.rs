@@ -12,7 +12,7 @@ use crate::{Failure, client};
 
 #[derive(clap::Args)]
 pub struct Commit {
-    /// The message; by default the first line of the prompt
+    /// The message; by default the FID's title, or the first line of the prompt
     #[arg(conflicts_with = "message")]
     words: Vec<String>,
     /// The same

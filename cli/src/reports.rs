@@ -63,15 +63,19 @@ pub fn diff(changes: &[FileChange]) {
     render::print(if text.is_empty() { "No changes.\n" } else { text.trim_start_matches('\n') });
 }
 
-pub fn usage(requests: &[Spent], json: bool) {
+/// Unless it is `by_day`, the table is narrower: one row for each role and model.
+pub fn usage(requests: &[Spent], by_day: bool, json: bool) {
     let zone = jiff::tz::TimeZone::system();
     let (mut rows, mut total, mut known_usd) =
         (BTreeMap::<_, Spending>::new(), Spending::default(), 0.0);
     for Spent { at_ms, role, model, usage, cost_usd } in requests {
         let day = zone.to_datetime(Timestamp::from_millisecond(*at_ms).unwrap_or_default()).date();
-        rows.entry([day.to_string(), model.to_string(), role.clone()])
-            .or_default()
-            .add(*usage, *cost_usd);
+        let names = if by_day {
+            [day.to_string(), model.to_string(), role.clone()]
+        } else {
+            [role.clone(), model.name.clone(), String::new()]
+        };
+        rows.entry(names).or_default().add(*usage, *cost_usd);
         total.add(*usage, *cost_usd);
         known_usd += cost_usd.unwrap_or(0.0);
     }
@@ -96,9 +100,18 @@ pub fn usage(requests: &[Spent], json: bool) {
             .collect()
     };
     let mut table = vec![
-        ["day", "model", "role", "requests", "in", "cached", "out", "cost"]
-            .map(String::from)
-            .to_vec(),
+        [
+            if by_day { "day" } else { "role" },
+            "model",
+            if by_day { "role" } else { "" },
+            "requests",
+            "in",
+            "cached",
+            "out",
+            "cost",
+        ]
+        .map(String::from)
+        .to_vec(),
     ];
     table.extend(rows.into_iter().map(|(names, spending)| cells(names, spending, "unknown")));
     let partly_known = if known_usd > 0.0 {

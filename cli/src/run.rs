@@ -73,7 +73,7 @@ pub fn commission(
         );
     }
     if let Some(fid) = fid.as_ref().filter(|_| has_no_words) {
-        task.prompt.text = format!("Go on with {fid}.");
+        task.prompt.text = format!("Go on with {}.", client.fid(fid)?[0].fid.id);
     }
     if purpose == Purpose::Scaffold {
         task.mode = Some(Mode::Scaffold);

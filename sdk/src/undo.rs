@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use savant_common::text::{headline, some_of};
-use savant_common::{Checkpoint, Event, FileChange, FolderState, SessionId};
+use savant_common::{Checkpoint, Event, FileChange, FolderState, SessionId, TreeId};
 use savant_store::{History, Log, Store, Topic};
 use savant_workspace::{Restoration, Snapshots, Workspace};
 
@@ -147,6 +147,13 @@ impl SavantClient {
         Ok(changes)
     }
 
+    /// Whether a file of `tree` has been changed or removed. The checks themselves may add some.
+    pub fn is_edited_since(&self, tree: &TreeId) -> Result<bool, Error> {
+        let mut snapshots = self.snapshots(None)?;
+        let now = snapshots.take()?.tree;
+        Ok(snapshots.differing(tree, &now)?.iter().any(|path| snapshots.holds(tree, path)))
+    }
+
     /// `session` if it has changes to commit, or with `None` the last conversation that has.
     pub fn uncommitted(&self, session: Option<&SessionId>) -> Result<SessionId, Error> {
         Ok(last_open(self.records()?, session)?.session)
@@ -165,7 +172,7 @@ impl SavantClient {
             records.iter().filter_map(|record| step(record.checkpoints.get(&None)?)).collect();
         let prompt = records
             .first()
-            .map(|record| headline(prompt_of(&history, record.turn), 72))
+            .map(|record| headline(subject_of(&history, record.turn), 72))
             .unwrap_or_default();
         let said = self.snapshots(None)?.commit(
             &Workspace::open(&self.root)?,
@@ -326,6 +333,19 @@ fn prompt_of(history: &History, turn: u32) -> &str {
             |event| if let Event::Prompt(prompt) = event { Some(&*prompt.text) } else { None },
         )
         .unwrap_or_default()
+}
+
+/// The title of a turn's FID, or else its prompt.
+fn subject_of(history: &History, turn: u32) -> &str {
+    let mut events =
+        events_from(history, turn).take_while(|event| !matches!(event, Event::Result(_)));
+    let first =
+        events.find_map(|event| if let Event::Fid { id, .. } = event { Some(id) } else { None });
+    let title = history.events.iter().rev().find_map(|event| match event {
+        Event::Fid { id, title, .. } if Some(id) == first => Some(&**title),
+        _ => None,
+    });
+    title.unwrap_or(prompt_of(history, turn))
 }
 
 /// A fork has the words of its first turns, but their changes belong to the conversation that made them.

@@ -8,11 +8,13 @@ use savant_common::{ChangeKind, FileChange};
 use similar::{Algorithm, DiffTag, capture_diff_slices, diff_ratio};
 use unicode_segmentation::UnicodeSegmentation;
 
-use super::{BAD, BOLD, DIM, GOOD, harmless, paint};
+use super::{BAD, BOLD, DIM, GOOD, harmless, paint, wrap};
+use crate::console;
 
 const MAX_DIFF_LINES: usize = 400;
 const MAX_FILE_LINES: usize = 150;
 const MAX_FILES: usize = 100;
+const NUMBER_COLUMNS: usize = 4;
 const MAX_LINE_BYTES: usize = 500;
 /// Two lines that share less than this are different lines, and marks would only be noise.
 const LEAST_LIKENESS: f32 = 0.5;
@@ -48,8 +50,8 @@ pub fn diff(changes: &[FileChange], whole: bool) -> String {
     text
 }
 
-fn hunks(mut lines: &[&str]) -> String {
-    let mut painted = Vec::new();
+fn hunks(all: &[&str]) -> String {
+    let (mut painted, mut lines, columns) = (Vec::new(), all, console::columns());
     while let Some(line) = lines.first() {
         let run = |from: usize, mark| {
             lines[from..].iter().take_while(|line| line.starts_with(mark)).count()
@@ -57,13 +59,47 @@ fn hunks(mut lines: &[&str]) -> String {
         let removed = run(0, '-');
         let (old, new) = lines[..removed + run(removed, '+')].split_at(removed);
         if old.is_empty() && new.is_empty() {
-            painted.push(if line.starts_with('@') { paint(DIM, line) } else { harmless(line) });
+            // What has not changed is only there to give the place.
+            let line = wrap::shorten(
+                &harmless(line),
+                columns.map_or(usize::MAX, |all| all.saturating_sub(NUMBER_COLUMNS + 1)),
+            );
+            painted.push(if line.starts_with('@') { paint(DIM, &line) } else { line });
         }
         painted.extend(old.iter().enumerate().map(|(at, line)| marked(line, new.get(at), BAD)));
         painted.extend(new.iter().enumerate().map(|(at, line)| marked(line, old.get(at), GOOD)));
         lines = &lines[(old.len() + new.len()).max(1)..];
     }
-    painted.into_iter().map(|line| line + "\n").collect()
+    if columns.is_some() {
+        numbered(all, painted)
+    } else {
+        painted.into_iter().map(|line| line + "\n").collect()
+    }
+}
+
+/// Each line after its number, in place of the hunks' headers. A removed line has its old one.
+fn numbered(lines: &[&str], painted: Vec<String>) -> String {
+    let (mut text, mut old, mut new) = (String::new(), 0u64, 0u64);
+    for (line, painted) in lines.iter().zip(painted) {
+        let start = |mark| line.split(mark).nth(1)?.split([',', ' ']).next()?.parse().ok();
+        let (number, painted) = match line.chars().next() {
+            Some('@') => {
+                (old, new) = (start('-').unwrap_or(0), start('+').unwrap_or(0));
+                if text.is_empty() {
+                    continue;
+                }
+                ("⋮".into(), String::new())
+            }
+            Some(mark @ ('-' | '+' | ' ')) => {
+                let number = if mark == '-' { old } else { new };
+                (old, new) = (old + u64::from(mark != '+'), new + u64::from(mark != '-'));
+                (number.to_string(), painted)
+            }
+            _ => (String::new(), painted),
+        };
+        let _ = writeln!(text, "{} {painted}", paint(DIM, &format!("{number:>NUMBER_COLUMNS$}")));
+    }
+    text
 }
 
 /// `line`, with the words reversed that its `counterpart` on the other side lacks.

@@ -23,8 +23,11 @@ pub fn render(outcome: &Outcome, elapsed_ms: u64, shows_diff: bool) -> String {
         changes.filter(|change| shows_diff && console::is_news((&change.path, &change.diff)));
     let diff = diff(&changes.cloned().collect::<Vec<_>>(), false);
     let next = match outcome.fid.filter(|_| outcome.verdict != Verdict::Verified) {
+        Some(fid) if outcome.changes.is_empty() && console::in_session() => {
+            Some(format!("to go on: {}", building(fid)))
+        }
         Some(fid) if outcome.changes.is_empty() => {
-            Some(format!("to go on: {} {fid}, and {}", spelled("fid approve"), building(fid)))
+            Some(format!("to go on: savant fid approve {fid}, and {}", building(fid)))
         }
         Some(fid) => {
             Some(format!("to go on: {}, or {} {fid}", building(fid), spelled("fid close")))

@@ -104,6 +104,8 @@ pub fn plan(fid: FidId, path: &Path, text: &str) -> String {
         }
     };
     let body: String = body.lines().map(|line| format!("{} {line}\n", paint(DIM, "│"))).collect();
-    let head = paint(DIM, &format!("╭ {fid} · {}", path.display()));
+    let head = Some(format!("╭ {fid} · {}", path.display()));
+    let head = head.filter(|head| console::columns().is_none_or(|columns| head.len() <= columns));
+    let head = paint(DIM, &head.unwrap_or(format!("╭ {fid}")));
     format!("{head}\n{body}{}\n", paint(DIM, "╰"))
 }

@@ -33,8 +33,11 @@ pub fn step(event: &Event, indent: usize) -> Option<String> {
         if result.is_error { (paint(BAD, "✗"), BAD) } else { (paint(ACCENT, "•"), DIM) };
     let (mut tool, mut subject, mut summary) =
         (headline(tool, 40).into_owned(), harmless(&clip(subject, 100)), harmless(summary));
-    if let Some(columns) = console::columns() {
+    if console::columns().is_some() {
         tool = verb(&tool).into();
+    }
+    // The operator's own answer is kept whole.
+    if let Some(columns) = console::columns().filter(|_| tool != verb("ask_user")) {
         let room = columns.saturating_sub(indent + tool.len() + 5);
         let kept =
             room.saturating_sub(wrap::width(&summary)).max(LEAST_SUBJECT_COLUMNS.min(room / 2));

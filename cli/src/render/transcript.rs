@@ -108,6 +108,9 @@ impl Transcript {
                 print(&format!("\n{}", entered(&(prompt.text.clone() + &images))));
             }
             Event::Notice { text } if !console::is_news(text) => {}
+            // The role's own line has said it.
+            Event::ToolFinished { tool, result, .. }
+                if self.markdown.is_some() && tool == "delegate" && !result.is_error => {}
             // The card has them.
             Event::CheckFinished(evidence)
                 if self.markdown.is_some() && evidence.status == CheckStatus::Passed => {}

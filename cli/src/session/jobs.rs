@@ -117,6 +117,7 @@ impl Session {
     /// `line` is what the operator entered for it, if anything.
     pub fn start(&mut self, line: String, request: Request) {
         self.started += 1;
+        let is_unseen = matches!(request, Request::CheckFiles);
         let (cancel, steering) = (CancellationToken::new(), Steering::default());
         let (id, outbox, can_ask) = (self.started, self.outbox.clone(), self.can_ask);
         let job = Job {
@@ -136,9 +137,18 @@ impl Session {
             console::send(Message::Ended { exit_code: catch_unwind(work).unwrap_or(1) });
         });
         match spawned {
+            // Nothing waits for it, and there is nothing in it to interrupt.
+            Ok(_) if is_unseen => {}
             Ok(_) if self.main.is_some() => self.sides.push(job),
             Ok(_) => self.main = Some(job),
             Err(error) => self.tell(Message::Print(render::error_text(&error.to_string()))),
+        }
+    }
+
+    /// Nothing watches the files, so call it when the operator may have edited them.
+    pub fn check_files(&mut self) {
+        if self.main.is_none() && self.shared.lock().meter.verdict.is_some() {
+            self.start(String::new(), Request::CheckFiles);
         }
     }
 

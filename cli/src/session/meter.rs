@@ -1,6 +1,6 @@
 //! Where a conversation stands, as a fold over its events.
 
-use savant_common::{Event, Mode, ModelId, SessionId, Spending, Verdict};
+use savant_common::{Event, Mode, ModelId, SessionId, Spending, TreeId, Verdict};
 
 #[derive(Debug, Clone, Default)]
 pub struct Meter {
@@ -13,6 +13,9 @@ pub struct Meter {
     pub context_tokens: u64,
     /// On the files as Savant left them. Any change of its own since then voids it.
     pub verdict: Option<Verdict>,
+    /// The files that it is on, and whether someone else has edited them since.
+    pub tree: Option<TreeId>,
+    pub is_outdated: bool,
     /// There is a change that no audit has seen to its end.
     pub is_unproved: bool,
 }
@@ -42,7 +45,8 @@ impl Meter {
             Event::Redone { .. } => (self.verdict, self.is_unproved) = (None, true),
             Event::Result(outcome) => match outcome.verdict {
                 Verdict::Verified | Verdict::Clean | Verdict::Failed | Verdict::NeedsReview => {
-                    (self.verdict, self.is_unproved) = (Some(outcome.verdict), false)
+                    (self.verdict, self.is_unproved) = (Some(outcome.verdict), false);
+                    (self.tree, self.is_outdated) = (outcome.tree.clone(), false);
                 }
                 Verdict::Unchanged
                     if outcome.tree.is_some() && self.verdict != Some(Verdict::Verified) =>

@@ -91,7 +91,7 @@ pub async fn search_history(client: &SavantClient) {
 pub async fn expand(client: &SavantClient) -> Result<(), Failure> {
     let history = client.history(&conversation(None)?)?;
     let calls = history.iter().rev().filter_map(|(_, event)| match event.inner() {
-        Event::ToolFinished { tool, subject, summary, result } => {
+        Event::ToolFinished { tool, subject, summary, result } if tool != "report" => {
             Some((format!("{} {subject}", render::verb(tool)), summary.clone(), &result.text))
         }
         Event::CheckFinished(check) => {
@@ -139,6 +139,6 @@ pub fn cost(client: &SavantClient) -> Result<(), Failure> {
     let requests: Vec<_> =
         events.into_iter().filter_map(|(at_ms, event)| Spent::of(at_ms, event)).collect();
     render::say(&format!("{} in this conversation", count(requests.len(), "request")));
-    reports::usage(&requests, false);
+    reports::usage(&requests, false, false);
     Ok(())
 }

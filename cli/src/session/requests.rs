@@ -24,6 +24,8 @@ pub enum Request {
     Shell(String),
     SearchHistory,
     NextMode,
+    /// See whether the verdict is still on the files as they are.
+    CheckFiles,
 }
 
 impl Request {
@@ -60,7 +62,7 @@ impl Request {
     /// Whether it can run beside a turn.
     pub fn only_looks(&self) -> bool {
         match self {
-            Self::SearchHistory | Self::NextMode => true,
+            Self::SearchHistory | Self::NextMode | Self::CheckFiles => true,
             Self::Open | Self::Prompt(_) | Self::Shell(_) => false,
             Self::Slash(Slash::Shared(shared)) => matches!(
                 shared,
@@ -124,6 +126,7 @@ impl Request {
             Self::Shell(line) => shell(&client, &line).await?,
             Self::SearchHistory => recall::search_history(&client).await,
             Self::NextMode => choices::next_mode(),
+            Self::CheckFiles => check_files(&client),
         }
         Ok(0)
     }
@@ -215,6 +218,16 @@ pub async fn turn(
         choices::refresh(client).await?;
     }
     Ok(outcome.exit_code())
+}
+
+fn check_files(client: &SavantClient) {
+    let Some(tree) = console::state(|state| state.meter.tree.clone()).flatten() else { return };
+    let is_outdated = client.is_edited_since(&tree).unwrap_or(true);
+    console::state(|state| {
+        if state.meter.tree == Some(tree) {
+            state.meter.is_outdated = is_outdated;
+        }
+    });
 }
 
 async fn shell(client: &SavantClient, line: &str) -> Result<(), Failure> {

@@ -21,6 +21,8 @@ pub struct Activity {
     pub roles: BTreeMap<u32, Work>,
     /// A word for what the model is doing.
     pub state: &'static str,
+    /// The transcript ends in words, which a step is set apart from.
+    pub follows_words: bool,
 }
 
 #[derive(Default)]
@@ -53,6 +55,14 @@ impl Activity {
             Event::Result(_) => *self = Self::default(),
             event => self.own.apply(event),
         }
+        self.follows_words = match event {
+            Event::Prompt(_) | Event::TextDelta { .. } => true,
+            Event::ToolFinished { .. } | Event::AgentFinished { .. } | Event::Progress { .. } => {
+                false
+            }
+            Event::Phase { fid: Some(_), .. } | Event::Notice { .. } => false,
+            _ => self.follows_words,
+        };
         self.state = match event {
             Event::Prompt(_) | Event::Note { .. } | Event::ToolFinished { .. } => {
                 "waiting for the model"

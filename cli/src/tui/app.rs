@@ -16,6 +16,8 @@ use crate::session::{Delivery, Request, Session, paste_image};
 
 /// After a shorter turn, the operator is still looking.
 const LONG_TURN: Duration = Duration::from_secs(10);
+/// Long enough to have edited a file elsewhere.
+const AWAY: Duration = Duration::from_secs(3);
 const IMAGE_ENDINGS: &[&str] = &["gif", "jpeg", "jpg", "png", "webp"];
 
 pub struct App<'a> {
@@ -29,6 +31,7 @@ pub struct App<'a> {
     pub errands: Vec<Errand>,
     /// Ctrl+X, which starts a chord, was the last key.
     is_in_chord: bool,
+    last_key: Instant,
 }
 
 pub enum Errand {
@@ -44,7 +47,16 @@ pub enum Errand {
 impl<'a> App<'a> {
     pub fn new(session: &'a mut Session, composer: Composer) -> Self {
         let (panels, activity, settled, errands) = Default::default();
-        Self { session, composer, panels, activity, settled, errands, is_in_chord: false }
+        Self {
+            session,
+            composer,
+            panels,
+            activity,
+            settled,
+            errands,
+            is_in_chord: false,
+            last_key: Instant::now(),
+        }
     }
 
     pub fn message(&mut self, job: u64, message: Message) {
@@ -66,7 +78,6 @@ impl<'a> App<'a> {
             }
             Message::Ask(dialog, answer) => {
                 if dialog.interrupts {
-                    self.settled += &wrap::block(&dialog.heading(), "", self.composer.columns);
                     self.errands.push(Errand::Notify("a question waits for you".into()));
                 }
                 self.panels.push_back(Panel::new(
@@ -79,7 +90,8 @@ impl<'a> App<'a> {
             Message::Draft(message) => self.composer.give_back(message),
             Message::Edit(path, line) => self.errands.push(Errand::EditFile(path, line)),
             Message::Ended { .. } if is_main => {
-                (self.activity, self.composer.completion.is_fresh) = Default::default()
+                (self.activity, self.composer.completion.is_fresh) = Default::default();
+                self.session.check_files();
             }
             Message::Ended { .. } => {}
         }
@@ -98,6 +110,10 @@ impl<'a> App<'a> {
     }
 
     pub fn key(&mut self, key: Key) {
+        if std::mem::replace(&mut self.last_key, Instant::now()).elapsed() > AWAY {
+            self.composer.completion.is_fresh = false;
+            self.session.check_files();
+        }
         let Some(panel) = self.panels.front_mut() else { return self.compose(key) };
         match (key, panel.focus) {
             (Key::Esc | Key::Ctrl('c'), _) => {

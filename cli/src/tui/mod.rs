@@ -152,6 +152,9 @@ impl Window {
             self.run(errand, app)?;
         }
         self.measure(app);
+        let (columns, height) = (self.size.0.into(), self.size.1.into());
+        app.settled
+            .extend(app.panels.front_mut().and_then(|panel| panel.overflow(columns, height)));
         let is_resizing = self.resizing_until.is_some();
         let frame = view::frame(app, self.size, is_resizing);
         tty::write(&self.screen.draw(&std::mem::take(&mut app.settled), &frame, is_resizing));

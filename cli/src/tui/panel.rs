@@ -12,12 +12,14 @@ use super::editing::emacs;
 use super::keys::Key;
 use super::list::List;
 use crate::dialog::{Dialog, Field, Reply};
-use crate::render::{ACCENT, BOLD, DIM, WARN, paint, wrap};
+use crate::render::{ACCENT, BOLD, DIM, paint, wrap};
 
 const PAUSE: Duration = Duration::from_millis(500);
 /// With a draft, a pause is more likely to be for thought.
 const PAUSE_IN_A_DRAFT: Duration = Duration::from_millis(1_500);
 const MAX_CHOICES: usize = 8;
+/// Of the live area, besides the panel.
+const OTHER_ROWS: usize = 8;
 
 pub struct Panel {
     pub job: u64,
@@ -26,6 +28,7 @@ pub struct Panel {
     pub focus: Focus,
     list: List,
     field: Draft,
+    is_in_transcript: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -59,7 +62,7 @@ impl Panel {
         } else {
             Focus::Taken
         };
-        Self { job, dialog, answer, focus, list, field: Draft::default() }
+        Self { job, dialog, answer, focus, list, field: Draft::default(), is_in_transcript: false }
     }
 
     /// When it will take the keys, unless another is pressed first.
@@ -114,17 +117,10 @@ impl Panel {
 
     /// Its rows, and where in them the cursor is.
     pub fn rows(&self, columns: usize, height: usize) -> (Vec<String>, (usize, usize)) {
-        let Dialog { title, field, interrupts, choices, lead, .. } = &self.dialog;
-        let mut rows = Vec::new();
-        // One that interrupts is in the transcript, whole, however long it is.
-        let title = if *interrupts { lead.trim_end() } else { title };
-        if !title.is_empty() {
-            let first = if *interrupts { "  ".into() } else { paint(WARN, "? ") };
-            rows.extend(
-                wrap::hanging(&paint(BOLD, title), &first, "  ", columns).lines().map(String::from),
-            );
-        }
-        let most = MAX_CHOICES.min(height.saturating_sub(8)).max(1);
+        let Dialog { field, interrupts, choices, lead, .. } = &self.dialog;
+        let mut rows = if self.is_in_transcript { Vec::new() } else { self.heading(columns) };
+        rows.extend((!lead.is_empty()).then(|| format!("  {}", paint(BOLD, lead.trim_end()))));
+        let most = MAX_CHOICES.min(height.saturating_sub(OTHER_ROWS + 4)).max(1);
         let listed = match field {
             Field::Words => self.numbered(columns),
             _ => self.list.rows(most, columns),
@@ -156,6 +152,22 @@ impl Panel {
         (rows, cursor)
     }
 
+    fn heading(&self, columns: usize) -> Vec<String> {
+        let heading = self.dialog.heading();
+        let (title, rest) = heading.trim_start().split_once('\n').unwrap_or_default();
+        let rows = wrap::hanging(title, "", "  ", columns) + &wrap::block(rest, "", columns);
+        rows.lines().map(|row| row.replace('\t', "    ")).collect()
+    }
+
+    /// Nothing may be approved unseen, so a heading that the live area would cut is for the transcript.
+    pub fn overflow(&mut self, columns: usize, height: usize) -> Option<String> {
+        let fits = |row: &String| wrap::width(row) <= columns;
+        let rows = self.rows(columns, height).0;
+        let is_cut = rows.len() + OTHER_ROWS > height || !self.heading(columns).iter().all(fits);
+        (is_cut && !std::mem::replace(&mut self.is_in_transcript, true))
+            .then(|| self.dialog.heading())
+    }
+
     /// A model's choices are sentences, so they are shown whole.
     fn numbered(&self, columns: usize) -> Vec<String> {
         let rows = self.list.items.iter().map(|(index, choice)| {
@@ -174,6 +186,7 @@ impl Panel {
         let layout = self.field.layout(columns);
         let (rows, cursor) = match self.dialog.field {
             Field::Filter if self.field.is_empty() => (vec![paint(DIM, "type to search")], (0, 0)),
+            Field::Words if self.field.is_empty() => (vec![paint(DIM, "your answer")], (0, 0)),
             Field::Secret => {
                 let length = self.field.message().text.chars().count().min(columns);
                 (vec!["•".repeat(length)], (0, length))

@@ -2,8 +2,7 @@
 
 use std::time::Duration;
 
-use anstyle::Effects;
-use savant_common::protocol::{Phase, Stage, Target};
+use savant_common::protocol::{FidId, Phase, Stage, Target};
 use savant_common::{Mode, Verdict};
 
 use super::activity::Activity;
@@ -17,6 +16,10 @@ const PHASES: [Phase; 5] =
     [Phase::Red, Phase::Green, Phase::Audit, Phase::Adversarial, Phase::Complete];
 /// The share of the window, in percent, from which a compaction is near.
 const CROWDED: u64 = 70;
+const CLOCK_COLUMNS: usize = 9;
+
+/// Those of a row, each with its rank.
+type Parts = Vec<(u8, Option<String>)>;
 
 /// `elapsed` is `None` while the work waits for the operator.
 pub fn work(
@@ -33,6 +36,7 @@ pub fn work(
         None => paint(WARN, "?"),
     };
     let mut roles: Vec<_> = activity.roles.values().map(|work| &*work.role).collect();
+    roles.sort_unstable();
     roles.dedup();
     let doing = match (elapsed, activity.state) {
         (None, _) => "waiting for you".into(),
@@ -41,52 +45,47 @@ pub fn work(
         (_, "") => "working".into(),
         (_, state) => state.to_owned(),
     };
-    let row = |is_wide: bool| {
-        let parts = [
+    let row = |is_wide: bool, fid: fn(FidId) -> String| {
+        vec![
             (3, activity.stage.map(|stage| stepper(stage, activity.fid.is_some(), is_wide))),
             (3, Some(doing.clone())),
-            (
-                2,
-                activity.fid.map(|fid| {
-                    paint(
-                        DIM,
-                        &if is_wide { fid.to_string() } else { format!("FID {:03}", fid.number) },
-                    )
-                }),
-            ),
+            (2, activity.fid.map(|id| paint(DIM, &fid(id)))),
             (2, elapsed.map(|elapsed| paint(DIM, &clock(elapsed)))),
-            (0, elapsed.map(|_| paint(DIM, "Esc interrupts"))),
-        ];
-        parts.to_vec()
+        ]
     };
-    let needed: usize = row(true)
-        .iter()
-        .filter(|(rank, _)| *rank > 0)
-        .filter_map(|(_, part)| Some(width(part.as_ref()?) + 3))
-        .sum();
-    format!("{mark} {}", fitted(row(needed <= columns), columns.saturating_sub(2)))
+    let (long, short) = (|id: FidId| id.to_string(), |id: FidId| format!("FID {:03}", id.number));
+    // The clock is left out of the choice, so that the row keeps its shape as that grows.
+    let fits =
+        |parts: &Parts| width(&fitted(parts[..3].to_vec(), usize::MAX)) + CLOCK_COLUMNS <= columns;
+    let mut parts =
+        [row(true, long), row(true, short)].into_iter().find(fits).unwrap_or(row(false, short));
+    parts.push((0, elapsed.map(|_| paint(DIM, "Esc interrupts"))));
+    format!("{mark} {}", fitted(parts, columns.saturating_sub(2)))
 }
 
 fn stepper(Stage { target, phase }: Stage, has_fid: bool, is_wide: bool) -> String {
     let place = if phase == Phase::SelfCorrect { Phase::Green } else { phase };
     // A change that is made directly has no plan to find the facts for.
-    let steps: Vec<_> = PHASES
-        .into_iter()
-        .filter(|step| {
-            has_fid || *step == place || ![Phase::Red, Phase::Adversarial].contains(step)
-        })
-        .collect();
+    let is_taken = |step: &Phase| {
+        has_fid || *step == place || ![Phase::Red, Phase::Adversarial].contains(step)
+    };
+    let steps: Vec<_> = PHASES.into_iter().filter(is_taken).collect();
     let at = steps.iter().position(|step| *step == place).unwrap_or(0);
-    let shown = steps.iter().enumerate().map(|(index, step)| {
-        let name = if is_wide { format!(" {step}") } else { String::new() };
-        match index.cmp(&at) {
-            std::cmp::Ordering::Less => paint(DIM, &format!("●{name}")),
-            std::cmp::Ordering::Equal => paint(ACCENT | Effects::BOLD, &format!("◉ {phase}")),
-            std::cmp::Ordering::Greater => paint(DIM, &format!("○{name}")),
-        }
+    let (lead, style) = (if target == Target::Plan { "plan " } else { "" }, ACCENT.bold());
+    if !is_wide {
+        let (done, left) = ("●".repeat(at + 1), "○".repeat(steps.len() - at - 1));
+        return format!(
+            "{lead}{}{} {}",
+            paint(ACCENT, &done),
+            paint(DIM, &left),
+            paint(style, &phase.to_string())
+        );
+    }
+    let shown = steps.iter().map(|step| match *step == place {
+        true => paint(style, &phase.to_string()),
+        false => paint(DIM, &step.to_string().to_lowercase()),
     });
-    let lead = if target == Target::Plan { "plan " } else { "" };
-    format!("{lead}{}", shown.collect::<Vec<_>>().join(if is_wide { "  " } else { " " }))
+    format!("{lead}{}", shown.collect::<Vec<_>>().join(&paint(DIM, " › ")))
 }
 
 fn clock(elapsed: Duration) -> String {
@@ -102,6 +101,7 @@ pub fn standing(
     columns: usize,
 ) -> String {
     let proof = match meter.verdict {
+        Some(_) if meter.is_outdated => Some(paint(WARN, "○ edited since the audit")),
         Some(verdict) => {
             let mark = match verdict {
                 Verdict::Verified | Verdict::Clean => '✓',
@@ -148,11 +148,11 @@ pub fn standing(
 }
 
 /// The parts in a row, less those of the lowest rank until it fits.
-fn fitted(parts: Vec<(u8, Option<String>)>, columns: usize) -> String {
+fn fitted(parts: Parts, columns: usize) -> String {
     let mut parts: Vec<_> =
         parts.into_iter().filter_map(|(rank, part)| Some((rank, part?))).collect();
     while parts.len() > 1
-        && parts.iter().map(|(_, part)| width(part) + 3).sum::<usize>() > columns + 3
+        && parts.iter().map(|(_, part)| width(part) + 3).sum::<usize>() > columns.saturating_add(3)
     {
         let least = (0..parts.len()).rev().min_by_key(|at| parts[*at].0);
         parts.remove(least.unwrap_or(0));

@@ -34,7 +34,7 @@ pub fn frame(app: &App, (width, height): (u16, u16), is_brief: bool) -> Frame {
     let (mut cursor, is_answering) =
         ((0, 0), panel.is_some_and(|panel| panel.focus == Focus::Taken));
     if let Some(panel) = panel {
-        rows.extend((!panel.dialog.interrupts).then(String::new));
+        rows.push(String::new());
         let (shown, (row, column)) = panel.rows(columns, height);
         cursor = (rows.len() + row, column);
         rows.extend(shown);
@@ -126,19 +126,21 @@ fn waiting(app: &App, columns: usize) -> Vec<String> {
     (!waiting.is_empty()).then(String::new).into_iter().chain(rows).collect()
 }
 
-fn progress(Activity { preview, own, roles, .. }: &Activity, columns: usize) -> Vec<String> {
-    let mut rows = preview.clone();
-    match roles.values().collect::<Vec<_>>()[..] {
-        [] => rows.extend(running(own, "", columns)),
-        [alone] => rows.extend(running(alone, &format!("  {} ", paint(DIM, &alone.role)), columns)),
-        ref several => rows.extend(side_by_side(several, columns)),
-    }
-    rows
+fn progress(
+    Activity { preview, own, roles, follows_words, .. }: &Activity,
+    columns: usize,
+) -> Vec<String> {
+    let steps = match roles.values().collect::<Vec<_>>()[..] {
+        [] => running(own, "", columns),
+        [alone] => running(alone, &format!("  {} ", paint(DIM, &alone.role)), columns),
+        ref several => side_by_side(several, columns),
+    };
+    let gap = (*follows_words && !steps.is_empty()).then(String::new);
+    preview.iter().cloned().chain(gap).chain(steps).collect()
 }
 
 fn running(work: &Work, label: &str, columns: usize) -> Vec<String> {
-    // A role's steps are not kept in the transcript, so its last one stays until the next.
-    let Some(step) = work.steps.last().filter(|_| work.is_running || !label.is_empty()) else {
+    let Some(step) = work.steps.last().filter(|_| work.is_running) else {
         return Vec::new();
     };
     let step = format!(
