@@ -291,7 +291,7 @@ mod tests {
 
     #[test]
     fn each_kind_of_block_is_laid_out() {
-        insta::assert_snapshot!(plain(&markdown(SAMPLE, 36)), @"");
+        insta::assert_snapshot!(plain(&markdown(SAMPLE, 36)));
     }
 
     #[test]

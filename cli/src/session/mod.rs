@@ -16,7 +16,7 @@ pub mod slash;
 
 use std::io::{self, IsTerminal};
 
-use savant_sdk::Task;
+use savant_sdk::{Resume, Task};
 
 use crate::args::Options;
 use crate::console::{self, Shared};
@@ -30,7 +30,10 @@ pub async fn open(options: Options, plain: bool) -> Result<u8, Failure> {
     let (client, shared) = (client()?, Shared::default());
     let settings = client.terminal_settings()?;
     console::survive_size_limits()?;
-    shared.lock().task = Task { is_interactive: true, ..options.onto(Task::default()) };
+    let mut task = Task { is_interactive: true, ..options.onto(Task::default()) };
+    task.resume =
+        task.resume.map(|which| client.resumable(&which)).transpose()?.map(Resume::Session);
+    shared.lock().task = task;
     let is_present = keyboard::is_present();
     let can_draw = io::stdout().is_terminal() && std::env::var("TERM").as_deref() != Ok("dumb");
     let (mut session, inbox) = Session::new(client, shared, is_present);

@@ -8,6 +8,10 @@ use crate::dialog::{Choice, Dialog, Field, pick};
 use crate::render::{self, ACCENT, DIM, paint};
 use crate::{Failure, console, decisions};
 
+/// These lead the list, so that each kind of provider is in view.
+const COMMON: &[&str] =
+    &["anthropic", "openai", "gemini", "openrouter", "ollama", "openai-compatible"];
+
 pub async fn open(client: &SavantClient) -> Result<(), Failure> {
     if console::can_ask() {
         let home = std::env::home_dir().unwrap_or_default();
@@ -38,7 +42,8 @@ pub async fn open(client: &SavantClient) -> Result<(), Failure> {
 /// Goes on until a model is chosen, or the operator leaves a question open.
 pub async fn provider(client: &SavantClient, mut named: Option<String>) -> Result<(), Failure> {
     loop {
-        let providers = client.providers();
+        let mut providers = client.providers();
+        providers.sort_by_key(|provider| !COMMON.contains(&provider.name));
         let chosen = match named.take() {
             Some(name) => {
                 let found =
@@ -80,7 +85,7 @@ async fn connect(
         task.cancel.run_until_cancelled(client.models_of(name, &task)).await.ok_or("interrupted")
     };
     let mut listed = list().await?;
-    if listed.is_err() && address.is_none() {
+    if address.is_none() && listed.as_ref().is_err_and(|error| !error.is_refused_key()) {
         let dialog = Dialog::new("Its address, such as http://127.0.0.1:8000/v1", Field::Words);
         let Some(address) = dialog.words().await else { return Ok(None) };
         client.configure(&format!("providers.{name}.base_url"), Some(&address))?;

@@ -70,7 +70,9 @@ impl Keys {
                 (_, Event::Key(key)) => keys.extend(self.release().into_iter().chain(named(key))),
                 (_, Event::Paste(text)) => {
                     self.is_in_paste = false;
-                    keys.extend(self.release().into_iter().chain([paste(text)]));
+                    keys.extend(
+                        self.release().into_iter().chain((!text.is_empty()).then(|| paste(text))),
+                    );
                 }
                 _ => {}
             }

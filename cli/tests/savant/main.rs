@@ -16,6 +16,7 @@ mod protocol;
 mod reach;
 mod replies;
 mod secrets;
+mod session;
 mod small_models;
 mod terminal;
 mod tools;

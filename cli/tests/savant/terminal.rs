@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::{Read, Write};
-use std::process::Child;
+use std::process::{Child, Command};
 
 use rustix::pty::{self, OpenptFlags};
 use savant_scripted_model::Server;
@@ -14,19 +14,22 @@ pub struct Terminal {
     child: Child,
 }
 
+/// Starts `savant` with a new terminal as its own, and gives the terminal's other end.
+pub fn on_a_terminal(project: &Project, prepare: impl FnOnce(&mut Command)) -> (File, Child) {
+    let keys = pty::openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC).unwrap();
+    pty::unlockpt(&keys).unwrap();
+    let name = pty::ptsname(&keys, Vec::new()).unwrap().into_string().unwrap();
+    let screen = || File::options().read(true).write(true).open(&name).unwrap();
+    let mut command = project.program("setsid");
+    prepare(command.args(["--ctty", "--wait", SAVANT]));
+    (keys.into(), command.stdin(screen()).stdout(screen()).stderr(screen()).spawn().unwrap())
+}
+
 impl Terminal {
     pub fn start(project: &Project, server: &Server, args: &[&str]) -> Self {
-        let keys =
-            pty::openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC).unwrap();
-        pty::unlockpt(&keys).unwrap();
-        let name = pty::ptsname(&keys, Vec::new()).unwrap().into_string().unwrap();
-        let screen = || File::options().read(true).write(true).open(&name).unwrap();
-        let mut command = project.program("setsid");
-        command.args(["--ctty", "--wait", SAVANT]).args(args).envs(model_variables(server));
-        Self {
-            keys: keys.into(),
-            child: command.stdin(screen()).stdout(screen()).stderr(screen()).spawn().unwrap(),
-        }
+        let (keys, child) =
+            on_a_terminal(project, |command| _ = command.args(args).envs(model_variables(server)));
+        Self { keys, child }
     }
 
     /// What appears up to and including `text`.

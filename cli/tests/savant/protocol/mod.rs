@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 use crate::harness::*;
 
 /// A role, some text that its request must hold, and its reply. Each is used once, in order.
-type Line = (&'static str, &'static str, Response);
+pub type Line = (&'static str, &'static str, Response);
 
 fn role_of(request: &Value) -> String {
     let system = request["messages"][0]["content"].as_str().unwrap();
@@ -23,7 +23,7 @@ fn role_of(request: &Value) -> String {
     name.split([',', '.']).next().unwrap().to_lowercase().replace("savant", "orchestrator")
 }
 
-fn report(value: Value) -> Response {
+pub fn report(value: Value) -> Response {
     chat::call("report", value)
 }
 
@@ -85,7 +85,7 @@ fn usual(role: &str, request: &Value) -> Response {
     }
 }
 
-fn cast(lines: impl IntoIterator<Item = Line>) -> Server {
+pub fn cast(lines: impl IntoIterator<Item = Line>) -> Server {
     let mut lines: Vec<Line> = lines.into_iter().collect();
     Server::answering(move |_, request: &Request| {
         let (request, text) = (request.json(), String::from_utf8_lossy(&request.body).into_owned());
@@ -97,7 +97,7 @@ fn cast(lines: impl IntoIterator<Item = Line>) -> Server {
     })
 }
 
-fn start_loop() -> Line {
+pub fn start_loop() -> Line {
     ("orchestrator", "", chat::call("start_loop", json!({})))
 }
 

@@ -373,7 +373,7 @@ fn a_plan_can_be_sent_back_and_is_reviewed_again_before_it_is_shown() {
     let mut terminal = Terminal::start(&project, &server, &["goal", "go"]);
     terminal.until("[n] cancel: ");
     terminal.type_in("r\n");
-    terminal.until("What should change? ");
+    terminal.until("leave it open: ");
     terminal.type_in("Add a note\n");
     let shown = terminal.until("[n] cancel: ");
     assert!(shown.contains("ADVERSARIAL") && shown.contains("Write answer and note."), "{shown}");
