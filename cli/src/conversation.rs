@@ -53,7 +53,7 @@ pub async fn commit(args: Commit) -> Result<u8, Failure> {
         let outcome = audited(&client, Resume::Session(session.clone())).await?;
         match outcome.verdict {
             Verdict::Verified | Verdict::Unchanged => {}
-            Verdict::NeedsReview => confirm("Commit it even so?", args.yes).await?,
+            Verdict::NeedsReview => confirm("Commit it even so?", args.yes || !console::can_ask()).await?,
             _ => {
                 let way = spelled("commit --no-audit");
                 render::error(&format!("nothing was committed; `{way}` commits it even so"));

@@ -78,8 +78,8 @@ fn extent(outcome: &Outcome) -> Option<String> {
 /// The verdict and its grounds. A session shows them as a card.
 fn judgement(outcome: &Outcome, facts: impl IntoIterator<Item = String>) -> String {
     let (style, grounds) = (verdict_style(outcome.verdict), grounds(outcome, facts));
-    let (verdict, reason) = (outcome.verdict.to_string(), harmless(&outcome.reason));
-    match console::columns() {
+    let (verdict, reason) = (outcome.verdict.to_string(), harmless(&console::reworded(&outcome.reason)));
+ match console::columns() {
         // An error's reason goes to standard error.
         _ if outcome.verdict == Verdict::Error => grounds,
         None => format!(

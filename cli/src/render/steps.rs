@@ -53,7 +53,7 @@ pub fn step(event: &Event, indent: usize) -> Option<String> {
 /// One line for an event that is neither the model's words nor a step.
 pub fn remark(event: &Event) -> Option<String> {
     Some(match event {
-        Event::Notice { text } => text.clone(),
+        Event::Notice { text } => console::reworded(text),
         Event::Retry { reason, wait_ms: 0 } => reason.clone(),
         Event::Retry { reason, wait_ms } => {
             format!("{reason}; trying again in {}", seconds(*wait_ms))
