@@ -6,8 +6,8 @@ use std::time::Instant;
 
 use clap::ValueEnum;
 use savant_common::text::{count, decode};
-use savant_common::{Event, Outcome, Permissions, Rule, Verdict};
-use savant_sdk::{Depth, Frontend, Operator, ReceiptCheck, SavantClient};
+use savant_common::{Event, Outcome, Rule, Verdict};
+use savant_sdk::{Depth, Frontend, Operator, ReceiptCheck, SavantClient, Task};
 
 use crate::console::{self, Message};
 use crate::render::{self, BAD, GOOD, Transcript, ci, harmless, paint, verdict_style};
@@ -121,8 +121,9 @@ impl Scope {
             (_, true) => Depth::Thorough,
             _ => Depth::Usual,
         };
-        let Self { base, staged, must_pass, fresh, online, no_sandbox: unsandboxed, allow, .. } =
-            self;
+        let Self { base, staged, must_pass, fresh, online, no_sandbox, allow, .. } = self;
+        let Task { cancel, unsandboxed, mut permissions, .. } = console::task()?;
+        permissions.allow.extend(allow);
         // Standard output may be going to a file in the project too.
         let written = output
             .unwrap_or(Path::new("/dev/stdout"))
@@ -139,11 +140,11 @@ impl Scope {
             must_pass,
             fresh,
             online,
-            unsandboxed,
-            permissions: Permissions { allow, ..Permissions::default() },
+            unsandboxed: unsandboxed || no_sandbox,
+            permissions,
             leave_out,
             is_interactive: console::in_session(),
-            cancel: console::task()?.cancel,
+            cancel,
         };
         let mut progress = Progress(is_shown.then(Transcript::live));
         let outcome = match closing {

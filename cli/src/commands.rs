@@ -1,9 +1,10 @@
 //! The commands that the shell and a session share. Each gives its exit status.
 
+use savant_common::SessionId;
 use savant_sdk::{Rewind, Task};
 
 use crate::args::{Config, Shared};
-use crate::console::{self, conversation};
+use crate::console::{self, conversation, current};
 use crate::{Failure, audit, client, decisions, export, fids, graph, render, reports, review};
 
 pub async fn carry_out(command: Shared) -> Result<u8, Failure> {
@@ -26,8 +27,12 @@ pub async fn carry_out(command: Shared) -> Result<u8, Failure> {
             return Ok(reports::doctor(&client()?.doctor(&task).await, json));
         }
         Shared::Sessions { all, json } => reports::sessions(&client()?.sessions(all)?, all, json),
-        Shared::Undo(going) => decisions::reverse(client()?.undo()?, going).await?,
-        Shared::Redo(going) => decisions::reverse(client()?.redo()?, going).await?,
+        Shared::Undo(going) => {
+            decisions::reverse(client()?.undo(current().as_ref())?, going).await?
+        }
+        Shared::Redo(going) => {
+            decisions::reverse(client()?.redo(current().as_ref())?, going).await?
+        }
         Shared::Rewind { turn, session, code, conversation: words, going } => {
             let what = match (code, words) {
                 (true, _) => Rewind::Code,
@@ -42,8 +47,7 @@ pub async fn carry_out(command: Shared) -> Result<u8, Failure> {
             decisions::reverse(client.rewind(&session, turn, what)?, going).await?;
         }
         Shared::Diff { turn, session } => {
-            let session = turn.map(|_| conversation(session)).transpose()?;
-            reports::diff(&client()?.diff(session.as_ref().zip(turn))?)
+            reports::diff(&client()?.diff(session.map(SessionId).or_else(current).as_ref(), turn)?)
         }
         Shared::Fork { id, turn } => {
             render::print(&format!("{}\n", client()?.fork(&conversation(id)?, turn)?))

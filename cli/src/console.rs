@@ -158,7 +158,9 @@ pub fn spelled(command: &str) -> String {
 /// The harness's advice, which is written for the shell, as it applies here.
 pub fn reworded(advice: &str) -> String {
     let ways = [("`savant ", "`/"), ("pass --mode ", "use /mode "), ("with --mode", "with /mode")];
-    ways.iter().filter(|_| in_session()).fold(advice.into(), |text, (shell, slash)| text.replace(shell, slash))
+    ways.iter()
+        .filter(|_| in_session())
+        .fold(advice.into(), |text, (shell, slash)| text.replace(shell, slash))
 }
 
 /// Once it is handled, passing a limit on file size is an error to report, not a sudden death.

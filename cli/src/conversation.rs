@@ -36,6 +36,9 @@ struct Turn {
 }
 
 pub async fn verify(session: Option<String>) -> Result<u8, Failure> {
+    if session.is_none() && console::in_session() && console::current().is_none() {
+        return Err("this conversation has changed nothing; /audit judges your own changes".into());
+    }
     Ok(audited(&client()?, conversation(session)?).await?.exit_code())
 }
 
@@ -48,12 +51,15 @@ async fn audited(client: &SavantClient, session: Resume) -> Result<Outcome, Fail
 
 pub async fn commit(args: Commit) -> Result<u8, Failure> {
     let client = client()?;
-    let session = client.uncommitted(args.session.map(SessionId).as_ref())?;
-    if !args.no_audit {
+    let session =
+        client.uncommitted(args.session.map(SessionId).or_else(console::current).as_ref())?;
+    if !args.no_audit && !client.is_proved(&Resume::Session(session.clone()))? {
         let outcome = audited(&client, Resume::Session(session.clone())).await?;
         match outcome.verdict {
             Verdict::Verified | Verdict::Unchanged => {}
-            Verdict::NeedsReview => confirm("Commit it even so?", args.yes || !console::can_ask()).await?,
+            Verdict::NeedsReview => {
+                confirm("Commit it even so?", args.yes || !console::can_ask()).await?
+            }
             _ => {
                 let way = spelled("commit --no-audit");
                 render::error(&format!("nothing was committed; `{way}` commits it even so"));

@@ -102,7 +102,9 @@ fn list(client: &SavantClient, all: bool, json: bool) -> u8 {
     let (fids, mut code) = (client.fids(all), 0);
     if fids.is_empty() && !json {
         render::print(&format!(
-            "There are no {}FIDs. `{}` makes one.\n", if all { "" } else { "open " }, spelled("plan")
+            "There are no {}FIDs. `{}` makes one.\n",
+            if all { "" } else { "open " },
+            spelled("plan")
         ));
     }
     for filed in fids {

@@ -48,13 +48,20 @@ pub async fn review(args: Review) -> Result<u8, Failure> {
             }
         }
         _ => {
-            let Task { model, profile, cancel, .. } = console::task()?;
+            let usual = console::task()?;
             let in_use = console::state(|state| Some(state.model.as_ref()?.id.clone())).flatten();
             let (model, profile) =
-                (args.model.or(model).or(in_use), args.profile.profile.or(profile));
+                (args.model.or(in_use), args.profile.profile.or(usual.profile.clone()));
             let caution = "\n\nThe diff is of what is staged. Where the files on disk differ, go by the diff.";
             let intent = intent + if is_staged { caution } else { "" };
-            let task = Task { model, profile, cancel, unsandboxed, ..Task::new(intent) };
+            let task = Task {
+                prompt: intent.into(),
+                background: String::new(),
+                model,
+                profile,
+                unsandboxed: unsandboxed || usual.unsandboxed,
+                ..usual
+            };
             let mut operator = Operator::new(args.json);
             operator.transcript.iter_mut().for_each(|transcript| transcript.shows_diff = false);
             return Ok(client.review(audited, task, &mut operator).await.exit_code());

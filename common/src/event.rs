@@ -89,6 +89,10 @@ pub enum Event {
     Baseline {
         tree: TreeId,
     },
+    /// The operator has named these as tests that the change must pass.
+    MustPass {
+        tests: Vec<String>,
+    },
     Checkpoint(Checkpoint),
     /// The operator reverted a turn's changes, applied them again, or committed them.
     Undone {

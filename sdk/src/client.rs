@@ -312,6 +312,14 @@ impl SavantClient {
         Ok((models, keys))
     }
 
+    /// It also knows the keys that are saved in a file, and what the project's secret files hold.
+    pub(crate) fn redactor_with_secrets(&self) -> Result<Redactor, Error> {
+        let mut redactor = self.redactor();
+        self.saved()?.filter_map(|(_, key)| key).for_each(|key| redactor.learn(&key));
+        self.project_secrets()?.teach(&mut redactor);
+        Ok(redactor)
+    }
+
     /// It knows the keys in the environment.
     pub(crate) fn redactor(&self) -> Redactor {
         let mut redactor = Redactor::default();

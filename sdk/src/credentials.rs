@@ -126,7 +126,7 @@ impl SavantClient {
         Ok(Login { profile, provider, in_keyring: false })
     }
 
-    fn saved(&self) -> Result<impl Iterator<Item = (Login, Option<String>)>, Error> {
+    pub(crate) fn saved(&self) -> Result<impl Iterator<Item = (Login, Option<String>)>, Error> {
         let path = self.home.join(FILE);
         let saved: Saved = settings::read_toml(&path)?;
         settings::check_version(saved.version, &path)?;

@@ -22,7 +22,7 @@ pub enum Error {
     LongPrompt(usize),
     #[error("there is no conversation in this folder; `savant sessions --all` lists the others")]
     NoConversation,
-    #[error("there is nothing to {0} in this folder")]
+    #[error("there is nothing to {0} here")]
     NothingTo(&'static str),
     #[error("the conversation has no turn {wanted}; choose from {turns}")]
     UnknownTurn { wanted: u32, turns: String },

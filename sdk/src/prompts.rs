@@ -96,13 +96,15 @@ impl SavantClient {
         texts
     }
 
-    /// Adds to [`Self::past_prompts`], without any key that `text` holds.
+    /// Adds to [`Self::past_prompts`], without the secrets that `text` holds. Finding those may take
+    /// a walk through the project.
     pub fn remember_prompt(&self, text: &str) -> Result<(), Error> {
         if text.len() > MAX_ENTRY_BYTES {
             return Ok(());
         }
         let path = self.history_file();
-        let entry = Entry { version: VERSION, text: self.redactor().redact(text).into() };
+        let entry =
+            Entry { version: VERSION, text: self.redactor_with_secrets()?.redact(text).into() };
         let append = || -> io::Result<()> {
             fs::create_dir_all(path.parent().unwrap_or(&self.home))?;
             let mut file = File::options().append(true).create(true).mode(0o600).open(&path)?;

@@ -18,6 +18,7 @@ impl SavantClient {
         frontend: &mut dyn Frontend,
         _: &Operator,
     ) -> Result<String, Error> {
+        let redactor = self.redactor_with_secrets()?;
         let sandbox = Sandbox::new(Config {
             workspace: self.root.clone(),
             environment: self.environment.clone(),
@@ -36,8 +37,7 @@ impl SavantClient {
             subject: subject.clone(),
             writes: Vec::new(),
         });
-        let (monitor, mut redactor) = (Monitor::default(), self.redactor());
-        self.project_secrets()?.teach(&mut redactor);
+        let monitor = Monitor::default();
         monitor.follow(&process);
         let running = process.finish(Duration::MAX, cancel);
         let ending = monitor.relay(running, Some(&redactor), |event| frontend.event(&event)).await;

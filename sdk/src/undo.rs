@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use savant_common::text::{headline, some_of};
-use savant_common::{Checkpoint, Event, FileChange, FolderState, SessionId, TreeId};
+use savant_common::{Checkpoint, Event, FileChange, FolderState, SessionId};
 use savant_store::{History, Log, Store, Topic};
 use savant_workspace::{Restoration, Snapshots, Workspace};
 
@@ -54,12 +54,13 @@ impl Reversal {
 }
 
 impl SavantClient {
-    /// Plans to revert the last turn that changed anything in this project and is not yet undone.
-    pub fn undo(&self) -> Result<Reversal, Error> {
+    /// Plans to revert the last turn that changed anything and is not yet undone: of `session`, or
+    /// else of any in this project.
+    pub fn undo(&self, session: Option<&SessionId>) -> Result<Reversal, Error> {
         let (log, history, record) = self.hold(|records| {
             records
                 .into_iter()
-                .rfind(|record| record.undone.is_none())
+                .rfind(|record| record.undone.is_none() && record.is_of(session))
                 .ok_or(Error::NothingTo("undo"))
         })?;
         let of_turn = events_from(&history, record.turn)
@@ -78,10 +79,11 @@ impl SavantClient {
     }
 
     /// Plans to bring back what was undone last.
-    pub fn redo(&self) -> Result<Reversal, Error> {
+    pub fn redo(&self, session: Option<&SessionId>) -> Result<Reversal, Error> {
         let last_undone = |records: Vec<Record>| {
             records
                 .into_iter()
+                .filter(|record| record.is_of(session))
                 .max_by_key(|record| record.undone)
                 .filter(|record| record.undone.is_some())
         };
@@ -119,14 +121,22 @@ impl SavantClient {
         Ok(reversal)
     }
 
-    /// What one turn of a conversation changed; by default the last in this project to change anything.
-    pub fn diff(&self, turn: Option<(&Resume, u32)>) -> Result<Vec<FileChange>, Error> {
+    /// What a turn of `session` changed, or by default its last to change anything. With no session,
+    /// that is the project's latest, or any.
+    pub fn diff(
+        &self,
+        session: Option<&SessionId>,
+        turn: Option<u32>,
+    ) -> Result<Vec<FileChange>, Error> {
         let mut records = self.records()?.into_iter();
         let record = match turn {
-            None => records.rfind(|record| record.undone.is_none()),
-            Some((session, turn)) => {
+            None => records.rfind(|record| record.undone.is_none() && record.is_of(session)),
+            Some(turn) => {
                 let store = Store::open(&self.home)?;
-                let session = self.session_id(&store, session)?;
+                let session = self.session_id(
+                    &store,
+                    &session.cloned().map_or(Resume::Latest, Resume::Session),
+                )?;
                 let history = store.history(&session)?;
                 check_turn(&history.events, turn)?;
                 check_own(&history, &session, |other| other == turn)?;
@@ -145,13 +155,6 @@ impl SavantClient {
             changes.extend(placed(snapshots.changes(&before.tree, &after)?, folder.as_deref()));
         }
         Ok(changes)
-    }
-
-    /// Whether a file of `tree` has been changed or removed. The checks themselves may add some.
-    pub fn is_edited_since(&self, tree: &TreeId) -> Result<bool, Error> {
-        let mut snapshots = self.snapshots(None)?;
-        let now = snapshots.take()?.tree;
-        Ok(snapshots.differing(tree, &now)?.iter().any(|path| snapshots.holds(tree, path)))
     }
 
     /// `session` if it has changes to commit, or with `None` the last conversation that has.
@@ -287,7 +290,11 @@ impl SavantClient {
 
 impl Record {
     fn is_open(&self, session: Option<&SessionId>) -> bool {
-        self.undone.is_none() && !self.committed && session.is_none_or(|id| *id == self.session)
+        self.undone.is_none() && !self.committed && self.is_of(session)
+    }
+
+    fn is_of(&self, session: Option<&SessionId>) -> bool {
+        session.is_none_or(|id| *id == self.session)
     }
 }
 

@@ -1,7 +1,7 @@
 //! Work on a conversation between its turns: proving its change, compacting it, and measuring it.
 
 use savant_agent_runtime::{Assignment, ContextUse, Conversation};
-use savant_common::{Event, Mode, Outcome, Verdict};
+use savant_common::{Event, Mode, Outcome, TreeId, Verdict};
 use savant_store::Store;
 
 use crate::{Error, Frontend, Resume, SavantClient, Task};
@@ -21,9 +21,28 @@ impl SavantClient {
 
     /// What fills the model's window, as far as the log has it. Another may hold the conversation.
     pub fn context(&self, session: &Resume) -> Result<ContextUse, Error> {
+        Ok(self.conversation(session)?.context_use())
+    }
+
+    /// The project's files as they are now.
+    pub fn tree(&self) -> Result<TreeId, Error> {
+        Ok(self.snapshots(None)?.take()?.tree)
+    }
+
+    /// Whether `later` has each file of `earlier` as it was.
+    pub fn only_adds(&self, earlier: &TreeId, later: &TreeId) -> Result<bool, Error> {
+        let snapshots = self.snapshots(None)?;
+        Ok(!snapshots.differing(earlier, later)?.iter().any(|path| snapshots.holds(earlier, path)))
+    }
+
+    /// Whether all that the conversation has changed is verified.
+    pub fn is_proved(&self, session: &Resume) -> Result<bool, Error> {
+        Ok(self.conversation(session)?.is_proved())
+    }
+
+    fn conversation(&self, session: &Resume) -> Result<Conversation, Error> {
         let store = Store::open(&self.home)?;
-        let history = store.history(&self.session_id(&store, session)?)?;
-        Ok(Conversation::replay(&history.events).context_use())
+        Ok(Conversation::replay(&store.history(&self.session_id(&store, session)?)?.events))
     }
 
     async fn keep_up(

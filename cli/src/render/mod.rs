@@ -129,7 +129,8 @@ pub fn warning(message: &str) {
 
 fn labelled(label: String, message: &str) -> String {
     wrap::block(
-        &format!("{label} {}", harmless(&console::reworded(message))), "",
+        &format!("{label} {}", harmless(&console::reworded(message))),
+        "",
         console::columns().unwrap_or(usize::MAX),
     )
 }

@@ -13,6 +13,8 @@ use super::{
 };
 use crate::console::{self, spelled};
 
+/// The reasons of a turn that only answered.
+const NOTHING_TO_ADD: [&str; 2] = ["No file changed.", "No file changed, and no check was run."];
 const MAX_FINDINGS: usize = 30;
 const FAILURE_BYTES: usize = 1_500;
 
@@ -49,7 +51,7 @@ pub fn render(outcome: &Outcome, elapsed_ms: u64, shows_diff: bool) -> String {
 
 /// In a session, a turn that judged nothing needs no card.
 fn aside(outcome: &Outcome) -> Option<String> {
-    let is_answer = outcome.spending.requests > 0 && outcome.reason.starts_with("No file changed");
+    let is_answer = outcome.spending.requests > 0 && NOTHING_TO_ADD.contains(&&*outcome.reason);
     match outcome.verdict {
         Verdict::Error => Some("\n".into()),
         Verdict::Interrupted => Some(format!("\n{}\n", paint(WARN, "■ interrupted"))),
@@ -78,8 +80,9 @@ fn extent(outcome: &Outcome) -> Option<String> {
 /// The verdict and its grounds. A session shows them as a card.
 fn judgement(outcome: &Outcome, facts: impl IntoIterator<Item = String>) -> String {
     let (style, grounds) = (verdict_style(outcome.verdict), grounds(outcome, facts));
-    let (verdict, reason) = (outcome.verdict.to_string(), harmless(&console::reworded(&outcome.reason)));
- match console::columns() {
+    let (verdict, reason) =
+        (outcome.verdict.to_string(), harmless(&console::reworded(&outcome.reason)));
+    match console::columns() {
         // An error's reason goes to standard error.
         _ if outcome.verdict == Verdict::Error => grounds,
         None => format!(

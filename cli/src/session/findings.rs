@@ -4,11 +4,11 @@ use savant_common::Finding;
 use savant_common::text::decode;
 use savant_sdk::{Operator, SavantClient};
 
-use super::requests::turn;
+use super::requests::{asking, turn};
 use crate::console::{self, Message};
 use crate::dialog::{Choice, Dialog, pick};
 use crate::render::{self, BOLD, DIM, Highlighter, paint};
-use crate::run::{Purpose, read_file};
+use crate::run::read_file;
 use crate::{Failure, conversation};
 
 const LINES_AROUND: usize = 5;
@@ -65,7 +65,7 @@ pub async fn triage(client: &SavantClient) -> Result<u8, Failure> {
         };
         let text =
             format!("Mend what the audit found:{}", returned.iter().map(line).collect::<String>());
-        return turn(client, text.into(), Purpose::Task, None).await;
+        return turn(client, asking(text.clone().into())?, text.into()).await;
     }
     if has_accepted && console::current().is_some() {
         return conversation::verify(None).await;

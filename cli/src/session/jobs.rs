@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use savant_common::{Event, UserMessage};
@@ -34,6 +35,8 @@ pub struct Session {
     main: Option<Job>,
     sides: Vec<Job>,
     queue: VecDeque<(UserMessage, Request)>,
+    /// It is writing the history.
+    scribe: Option<JoinHandle<()>>,
 }
 
 /// When a message reaches a turn that is under way.
@@ -48,6 +51,8 @@ struct Job {
     cancel: CancellationToken,
     steering: Steering,
     since: Instant,
+    /// A prompt of its own has reached a model, and no verdict has come yet.
+    is_turn: bool,
     /// The model has answered, and only the audit is left.
     has_answered: bool,
     /// It is an audit, which gives way to a new message.
@@ -59,7 +64,7 @@ struct Job {
 impl Session {
     pub fn new(client: SavantClient, shared: Shared, can_ask: bool) -> (Self, Inbox) {
         let (outbox, inbox) = mpsc::unbounded_channel();
-        let (main, sides, queue) = Default::default();
+        let (main, sides, queue, scribe) = Default::default();
         let (exit_code, is_ending, started) = (0, false, NO_JOB);
         (
             Self {
@@ -73,6 +78,7 @@ impl Session {
                 main,
                 sides,
                 queue,
+                scribe,
             },
             inbox,
         )
@@ -86,16 +92,13 @@ impl Session {
         delivery: Delivery,
     ) -> Result<(), String> {
         let request = Request::parse(&entered, is_literal, &self.client)?;
-        if let Err(error) = self.client.remember_prompt(&entered.text) {
-            self.tell(Message::Print(render::error_text(&format!(
-                "the history was not saved: {error}"
-            ))));
-        }
+        self.remember(entered.text.clone());
         match (&request, &self.main) {
             (Request::Slash(Slash::Exit), _) => self.end(),
             (Request::Prompt(prompt), Some(job))
                 if delivery == Delivery::AtNextStep
                     && prompt.images.is_empty()
+                    && job.is_turn
                     && !job.yields
                     && !job.cancel.is_cancelled() =>
             {
@@ -109,13 +112,31 @@ impl Session {
                 }
                 self.queue.push_back((entered, request));
             }
-            _ => self.start(entered.text, request),
+            _ => self.start_as(entered, request),
         }
         Ok(())
     }
 
-    /// `line` is what the operator entered for it, if anything.
-    pub fn start(&mut self, line: String, request: Request) {
+    /// In the order of entry, and with no key waiting for it.
+    fn remember(&mut self, text: String) {
+        let (client, outbox, earlier) =
+            (self.client.clone(), self.outbox.clone(), self.scribe.take());
+        self.scribe = Some(std::thread::spawn(move || {
+            earlier.map(JoinHandle::join);
+            // Settings that cannot be read are an error of the turn too, which says so.
+            if let Err(error @ savant_sdk::Error::File { .. }) = client.remember_prompt(&text) {
+                let problem = render::error_text(&format!("the history was not saved: {error}"));
+                let _ = outbox.send((NO_JOB, Message::Print(problem)));
+            }
+        }));
+    }
+
+    /// For a request that a key makes.
+    pub fn start(&mut self, request: Request) {
+        self.start_as(UserMessage::default(), request);
+    }
+
+    fn start_as(&mut self, entered: UserMessage, request: Request) {
         self.started += 1;
         let is_unseen = matches!(request, Request::CheckFiles);
         let (cancel, steering) = (CancellationToken::new(), Steering::default());
@@ -125,6 +146,7 @@ impl Session {
             cancel: cancel.clone(),
             steering: steering.clone(),
             since: Instant::now(),
+            is_turn: false,
             has_answered: false,
             yields: request.is_audit(),
             ran_the_loop: false,
@@ -133,7 +155,7 @@ impl Session {
             Console { job: id, outbox, shared: self.shared.clone(), cancel, steering, can_ask };
         let spawned = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(move || {
             console::attach(console);
-            let work = AssertUnwindSafe(|| crate::complete(request.perform(line)));
+            let work = AssertUnwindSafe(|| crate::complete(request.perform(entered)));
             console::send(Message::Ended { exit_code: catch_unwind(work).unwrap_or(1) });
         });
         match spawned {
@@ -147,8 +169,8 @@ impl Session {
 
     /// Nothing watches the files, so call it when the operator may have edited them.
     pub fn check_files(&mut self) {
-        if self.main.is_none() && self.shared.lock().meter.verdict.is_some() {
-            self.start(String::new(), Request::CheckFiles);
+        if self.main.is_none() && self.shared.lock().meter.judged().is_some() {
+            self.start(Request::CheckFiles);
         }
     }
 
@@ -177,7 +199,7 @@ impl Session {
             false => self.queue.push_front((unheard.clone(), Request::Prompt(unheard))),
         }
         if let Some((entered, request)) = self.queue.pop_front() {
-            self.start(entered.text, request);
+            self.start_as(entered, request);
         }
     }
 
@@ -225,6 +247,7 @@ impl Session {
             }
         };
         let _ = tokio::time::timeout(LAST_WAIT, last).await;
+        self.scribe.take().map(JoinHandle::join);
     }
 
     pub fn is_idle(&self) -> bool {
@@ -267,7 +290,8 @@ impl Job {
             }
             Event::Fid { .. } => self.ran_the_loop = true,
             Event::Note { .. } | Event::Prompt(_) | Event::Result(_) => {
-                (self.has_answered, self.yields) = (false, false)
+                (self.has_answered, self.yields) = (false, false);
+                self.is_turn = !matches!(event, Event::Result(_));
             }
             _ => {}
         }

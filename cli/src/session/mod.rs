@@ -23,7 +23,7 @@ use crate::console::{self, Shared};
 use crate::{Failure, client, keyboard, tui};
 pub use clipboard::paste_image;
 pub use jobs::{Delivery, Inbox, Session};
-pub use meter::Meter;
+pub use meter::{Judged, Meter, Standing};
 pub use requests::Request;
 
 pub async fn open(options: Options, plain: bool) -> Result<u8, Failure> {

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::io::{self, BufRead};
 
-use rustix::termios::{self, LocalModes, OptionalActions, QueueSelector};
+use rustix::termios::{self, LocalModes, OptionalActions};
 use savant_common::text::decode;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::{mpsc, oneshot};
@@ -29,7 +29,7 @@ pub async fn attend(
         signal(SignalKind::hangup())?,
     );
     let (mut lines, mut questions, mut is_open) = (read_lines(), VecDeque::<Question>::new(), true);
-    session.start(String::new(), Request::Open);
+    session.start(Request::Open);
     let mut exit_code = None;
     while !session.is_ending && exit_code.is_none() && (is_open || !session.is_idle()) {
         tokio::select! {
@@ -65,7 +65,14 @@ pub async fn attend(
                     echo(true);
                     match dialog.read(&line) {
                         Ok(reply) => drop(answer.send(reply)),
-                        Err(()) => questions.push_front((dialog, answer)),
+                        Err(()) => {
+                            // It was begun before the question came.
+                            if dialog.interrupts && !line.trim().is_empty() {
+                                let _ = session.enter(line.into(), true, Delivery::AtNextStep);
+                                write("That is no answer, so the model will get it as a message.\n");
+                            }
+                            questions.push_front((dialog, answer));
+                        }
                     }
                     questions.front().map(put);
                 }
@@ -93,8 +100,6 @@ fn write(styled: &str) {
 }
 
 fn put((dialog, _): &Question) {
-    // Keys that were typed before the question appeared must not answer it.
-    let _ = termios::tcflush(io::stdin(), QueueSelector::IFlush);
     echo(dialog.field != Field::Secret);
     write(&(dialog.heading() + &dialog.prompt()));
 }

@@ -73,8 +73,10 @@ pub fn show(client: &SavantClient, which: &Resume) -> Result<(), Failure> {
 /// Sets the meter from a conversation's events, and gives them.
 pub fn take_up(client: &SavantClient, id: SessionId) -> Result<Vec<(i64, Event)>, Failure> {
     let events = client.history(&Resume::Session(id.clone()))?;
-    let mut meter = Meter { session: Some(id), ..Meter::default() };
+    let mut meter = Meter::default();
+    meter.session = Some(id);
     events.iter().for_each(|(_, event)| meter.apply(event));
+    meter.judged().into_iter().for_each(|judged| judged.is_fresh = false);
     console::state(|state| (state.meter, state.shown) = (meter, Default::default()));
     Ok(events)
 }

@@ -5,7 +5,7 @@ use savant_common::{Event, Mode, UserMessage};
 use savant_sdk::{Aim, Frontend, Resume, SavantClient, Task};
 
 use super::slash::{self, Slash};
-use super::{choices, clipboard, findings, recall, setup};
+use super::{Judged, choices, clipboard, findings, recall, setup};
 use crate::args::Shared;
 use crate::console::{self, Message};
 use crate::operator::Operator;
@@ -113,26 +113,40 @@ impl Request {
         )
     }
 
-    /// `line` is what the operator entered for it.
-    pub async fn perform(self, line: String) -> Result<u8, Failure> {
-        let client = client()?;
-        if !line.is_empty() && !matches!(self, Self::Prompt(_)) && console::columns().is_some() {
-            render::print(&format!("\n{}", render::entered(&line)));
+    /// `entered` is what the operator entered for it, if anything.
+    pub async fn perform(self, entered: UserMessage) -> Result<u8, Failure> {
+        let (client, changes_files) = (client()?, !self.only_looks());
+        if !entered.text.is_empty()
+            && !matches!(self, Self::Prompt(_))
+            && console::columns().is_some()
+        {
+            render::print(&format!("\n{}", render::entered(&entered.text)));
         }
-        match self {
-            Self::Open => setup::open(&client).await?,
-            Self::Prompt(prompt) => return turn(&client, prompt, Purpose::Task, None).await,
-            Self::Slash(slash) => return command(&client, slash).await,
-            Self::Shell(line) => shell(&client, &line).await?,
-            Self::SearchHistory => recall::search_history(&client).await,
-            Self::NextMode => choices::next_mode(),
-            Self::CheckFiles => check_files(&client),
+        let result = async {
+            match self {
+                Self::Open => setup::open(&client).await?,
+                Self::Prompt(prompt) => return turn(&client, asking(prompt)?, entered).await,
+                Self::Slash(slash) => return command(&client, slash, entered).await,
+                Self::Shell(line) => shell(&client, &line).await?,
+                Self::SearchHistory => recall::search_history(&client).await,
+                Self::NextMode => choices::next_mode(),
+                Self::CheckFiles => check_files(&client),
+            }
+            Ok(0)
+        };
+        let result = result.await;
+        if changes_files {
+            check_files(&client);
         }
-        Ok(0)
+        result
     }
 }
 
-async fn command(client: &SavantClient, slash: Slash) -> Result<u8, Failure> {
+async fn command(client: &SavantClient, slash: Slash, entered: UserMessage) -> Result<u8, Failure> {
+    let looping = |text: String, purpose, fid| {
+        let task = asking(UserMessage { text, images: entered.images.clone() })?;
+        run::commission(task, purpose, fid, Aim::default(), client)
+    };
     match slash {
         Slash::Help { command } => slash::help(client, command.as_deref())?,
         Slash::New => recall::start_afresh(client).await,
@@ -153,16 +167,21 @@ async fn command(client: &SavantClient, slash: Slash) -> Result<u8, Failure> {
         Slash::Cost => recall::cost(client)?,
         Slash::Exit => {}
         Slash::Findings => return findings::triage(client).await,
-        Slash::Plan { change } => return turn(client, change.into(), Purpose::Plan, None).await,
+        Slash::Plan { change } => {
+            return turn(client, looping(change, Purpose::Plan, None)?, entered).await;
+        }
         Slash::Interview { idea } => {
-            let brief = include_str!("../../prompts/interview.md");
-            console::state(|state| state.task.background += brief);
-            return turn(client, idea.into(), Purpose::Task, None).await;
+            let mut task = looping(idea, Purpose::Task, None)?;
+            task.background += include_str!("../../prompts/interview.md");
+            return turn(client, task, entered).await;
         }
         Slash::Goal { goal } => {
-            return turn(client, goal.unwrap_or_default().into(), Purpose::Goal, None).await;
+            return turn(client, looping(goal.unwrap_or_default(), Purpose::Goal, None)?, entered)
+                .await;
         }
-        Slash::Build { fid } => return turn(client, "".into(), Purpose::Task, Some(fid)).await,
+        Slash::Build { fid } => {
+            return turn(client, looping(String::new(), Purpose::Task, Some(fid))?, entered).await;
+        }
         Slash::Model { model, default } => choices::model(client, model, default).await?,
         Slash::Effort { level } => choices::effort(client, level).await,
         Slash::Provider { name } => setup::provider(client, name).await?,
@@ -187,26 +206,21 @@ async fn command(client: &SavantClient, slash: Slash) -> Result<u8, Failure> {
     Ok(0)
 }
 
-/// One turn of the session's conversation.
-pub async fn turn(
-    client: &SavantClient,
-    prompt: UserMessage,
-    purpose: Purpose,
-    fid: Option<String>,
-) -> Result<u8, Failure> {
-    let task = Task {
-        prompt: prompt.clone(),
-        resume: console::current().map(Resume::Session),
-        ..console::task()?
-    };
-    let task = run::commission(task, purpose, fid, Aim::default(), client)?;
+/// The next turn of the session's conversation.
+pub fn asking(prompt: UserMessage) -> Result<Task, Failure> {
+    Ok(Task { prompt, resume: console::current().map(Resume::Session), ..console::task()? })
+}
+
+/// If the turn cannot start, what was `entered` for it goes back to the composer.
+pub async fn turn(client: &SavantClient, task: Task, entered: UserMessage) -> Result<u8, Failure> {
     let mut operator = Operator { is_metered: true, ..Operator::new(false) };
-    // A command that starts a turn has been shown as it was entered.
-    let is_shown = task.commission.is_some() && task.mode != Some(Mode::Scaffold);
+    // A built-in command has been shown as it was entered.
+    let is_shown = task.commission.is_some()
+        || slash::split(&entered.text).is_some_and(|(name, _)| name == "interview");
     operator.transcript.iter_mut().for_each(|transcript| transcript.skips_prompt = is_shown);
     let outcome = client.run(task, &mut operator).await;
     if !operator.was_heard {
-        console::send(Message::Draft(prompt));
+        console::send(Message::Draft(entered));
         return Ok(outcome.exit_code());
     }
     let is_stale = console::state(|state| {
@@ -221,12 +235,17 @@ pub async fn turn(
 }
 
 fn check_files(client: &SavantClient) {
-    let Some(tree) = console::state(|state| state.meter.tree.clone()).flatten() else { return };
-    let is_outdated = client.is_edited_since(&tree).unwrap_or(true);
+    let Some(was) = console::state(|state| state.meter.judged().cloned()).flatten() else { return };
+    let mut tree = was.tree.clone();
+    let now = client.tree().ok();
+    if let Some(now) =
+        now.as_ref().filter(|now| was.is_fresh && client.only_adds(&tree, now).unwrap_or(false))
+    {
+        tree = now.clone();
+    }
+    let checked = Judged { is_outdated: now.as_ref() != Some(&tree), is_fresh: false, tree, ..was };
     console::state(|state| {
-        if state.meter.tree == Some(tree) {
-            state.meter.is_outdated = is_outdated;
-        }
+        state.meter.judged().filter(|judged| **judged == was).map(|judged| *judged = checked)
     });
 }
 

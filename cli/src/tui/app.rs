@@ -31,6 +31,8 @@ pub struct App<'a> {
     pub errands: Vec<Errand>,
     /// Ctrl+X, which starts a chord, was the last key.
     is_in_chord: bool,
+    /// The last key asked for a list, which a draft need not be guarded from.
+    is_summoning: bool,
     last_key: Instant,
 }
 
@@ -55,6 +57,7 @@ impl<'a> App<'a> {
             settled,
             errands,
             is_in_chord: false,
+            is_summoning: false,
             last_key: Instant::now(),
         }
     }
@@ -84,14 +87,13 @@ impl<'a> App<'a> {
                     job,
                     dialog,
                     answer,
-                    !self.composer.draft.is_empty(),
+                    !self.composer.draft.is_empty() && !self.is_summoning,
                 ));
             }
             Message::Draft(message) => self.composer.give_back(message),
             Message::Edit(path, line) => self.errands.push(Errand::EditFile(path, line)),
             Message::Ended { .. } if is_main => {
-                (self.activity, self.composer.completion.is_fresh) = Default::default();
-                self.session.check_files();
+                (self.activity, self.composer.completion.is_fresh) = Default::default()
             }
             Message::Ended { .. } => {}
         }
@@ -156,6 +158,7 @@ impl<'a> App<'a> {
         let (is_empty, is_busy) =
             (self.composer.draft.is_empty(), self.session.elapsed().is_some());
         let is_in_chord = std::mem::replace(&mut self.is_in_chord, key == Key::Ctrl('x'));
+        self.is_summoning = matches!(key, Key::Ctrl('r' | 'o'));
         match key {
             Key::Enter if self.composer.enter() => self.send(Delivery::AtNextStep),
             Key::Enter => {}
@@ -165,7 +168,7 @@ impl<'a> App<'a> {
             }
             Key::Tab if is_busy => self.send(Delivery::Afterwards),
             Key::Tab => self.composer.completion.offer(&self.composer.draft),
-            Key::BackTab => self.session.start(String::new(), Request::NextMode),
+            Key::BackTab => self.session.start(Request::NextMode),
             Key::Esc => drop(self.composer.escape() || self.session.interrupt(None)),
             Key::Ctrl('c') if self.session.interrupt(None) => {}
             Key::Ctrl('c' | 'd') if is_empty => self.session.end(),
@@ -176,12 +179,10 @@ impl<'a> App<'a> {
             Key::Up if is_empty && let Some(waiting) = self.session.take_back() => {
                 self.composer.give_back(waiting)
             }
-            Key::Ctrl('r') if self.panels.is_empty() => {
-                self.session.start(String::new(), Request::SearchHistory)
+            Key::Ctrl('r') if self.panels.is_empty() => self.session.start(Request::SearchHistory),
+            Key::Ctrl('o') if self.panels.is_empty() => {
+                self.session.start(Request::Slash(crate::session::slash::Slash::Expand))
             }
-            Key::Ctrl('o') if self.panels.is_empty() => self
-                .session
-                .start(String::new(), Request::Slash(crate::session::slash::Slash::Expand)),
             Key::Ctrl('g') => self.errands.push(Errand::EditDraft),
             Key::Ctrl('e') if is_in_chord => self.errands.push(Errand::EditDraft),
             Key::Ctrl('z') => self.errands.push(Errand::Suspend),
@@ -195,6 +196,7 @@ impl<'a> App<'a> {
     }
 
     fn attach(&mut self, image: Result<savant_common::Image, crate::Failure>) {
+        self.composer.completion.menu = None;
         match image {
             Ok(image) => self.composer.draft.attach(image),
             Err(failure) => self.complain(&error_text(&failure.to_string())),

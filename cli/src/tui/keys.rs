@@ -12,6 +12,8 @@ use termina::{Event, Parser};
 const RUSH: Duration = Duration::from_millis(20);
 /// How long a paste that is under way may stall.
 const STALL: Duration = Duration::from_millis(120);
+/// More keys than this at once are a paste, even on one line.
+const LONGEST_BURST: usize = 1_000;
 const PASTE_START: &[u8] = b"\x1b[200~";
 
 #[derive(Debug, Clone, PartialEq)]
@@ -63,7 +65,8 @@ impl Keys {
                 index + 1 < events.len() || self.last_text.is_some_and(|last| now - last < RUSH);
             match (typed(event), event) {
                 (Some(character), _)
-                    if !self.held.is_empty() || is_rushed && character.is_control() =>
+                    if !self.held.is_empty()
+                        || is_rushed && (character.is_control() || index == LONGEST_BURST) =>
                 {
                     self.held.push(character)
                 }

@@ -70,7 +70,7 @@ pub async fn attend(
     let (mut app, mut keys, mut window) =
         (App::new(session, composer), Keys::default(), Window::open(settings.notify)?);
     window.measure(&mut app);
-    app.session.start(String::new(), Request::Open);
+    app.session.start(Request::Open);
 
     let (mut exit_code, mut is_urgent) = (0, true);
     while !app.session.is_ending {

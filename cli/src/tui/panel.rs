@@ -53,11 +53,11 @@ impl Panel {
         job: u64,
         dialog: Dialog,
         answer: oneshot::Sender<Option<Reply>>,
-        has_draft: bool,
+        is_typing: bool,
     ) -> Self {
         let mut list = List::search(&dialog.choices, "");
         list.selected.take_if(|_| dialog.field != Field::Filter);
-        let focus = if dialog.interrupts || has_draft && dialog.field == Field::Keys {
+        let focus = if dialog.interrupts || is_typing {
             Focus::Waiting(Instant::now())
         } else {
             Focus::Taken
@@ -76,12 +76,13 @@ impl Panel {
     }
 
     pub fn key(&mut self, key: Key) -> Effect {
-        if self.list.key(&key) {
-            self.field = if self.dialog.field == Field::Filter {
-                std::mem::take(&mut self.field)
-            } else {
-                Draft::default()
-            };
+        let has_own_words = self.dialog.field == Field::Words
+            && self.list.selected.is_none()
+            && !self.field.is_empty();
+        if !has_own_words && !self.dialog.choices.is_empty() && self.list.key(&key) {
+            if self.dialog.field != Field::Filter {
+                self.field = Draft::default();
+            }
             return Effect::None;
         }
         if key == Key::Enter {

@@ -9,6 +9,7 @@ use super::activity::Activity;
 use crate::console::State;
 use crate::render::wrap::width;
 use crate::render::{self, ACCENT, DIM, WARN, paint, verdict_style};
+use crate::session::{Judged, Standing};
 
 pub const SPIN: Duration = Duration::from_millis(120);
 const SPINNER: [&str; 10] = ["⠋", "⠙", "⠹", "⠸", "⠼", "⠴", "⠦", "⠧", "⠇", "⠏"];
@@ -100,9 +101,13 @@ pub fn standing(
     is_normal_mode: bool,
     columns: usize,
 ) -> String {
-    let proof = match meter.verdict {
-        Some(_) if meter.is_outdated => Some(paint(WARN, "○ edited since the audit")),
-        Some(verdict) => {
+    let proof = match meter.standing {
+        Standing::Unchanged => None,
+        Standing::Unproved => Some(paint(WARN, "○ unproved")),
+        Standing::Judged(Judged { is_outdated: true, .. }) => {
+            Some(paint(WARN, "○ edited since the audit"))
+        }
+        Standing::Judged(Judged { verdict, .. }) => {
             let mark = match verdict {
                 Verdict::Verified | Verdict::Clean => '✓',
                 Verdict::Failed => '✗',
@@ -113,7 +118,6 @@ pub fn standing(
                 &format!("{mark} {}", verdict.to_string().replace('_', " ")),
             ))
         }
-        None => meter.is_unproved.then(|| paint(WARN, "○ unproved")),
     };
     let window = model.as_ref().and_then(|model| model.context_tokens);
     let context = (meter.context_tokens > 0).then(|| {

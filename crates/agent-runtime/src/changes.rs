@@ -73,6 +73,12 @@ impl Changes {
         snapshots.iter().flat_map(Snapshots::uncommitted).map(|file| file.path).collect()
     }
 
+    /// Whether the project's files are now `tree`.
+    pub fn are_at(&self, tree: &TreeId) -> Result<bool, SnapshotError> {
+        Ok(Snapshots::open(&self.folders[0], &self.home, self.secrets.clone())?.take()?.tree
+            == *tree)
+    }
+
     /// `None` until [`Self::begin`], so as long as nothing can have changed.
     pub fn watch(&mut self) -> Option<&mut Watch> {
         self.watch.as_mut()
@@ -99,7 +105,7 @@ impl Changes {
             ));
         }
         let (snapshots, first) = &taken[0];
-        let base = match (&recorder.conversation.base, &recorder.conversation.left) {
+        let base = match (&recorder.conversation.proof.base, &recorder.conversation.proof.left) {
             (None, _) => first.tree.clone(),
             (Some(base), _) if !snapshots.has(base) => {
                 recorder.notice("This conversation's first snapshot is gone, so only this turn's change is judged.");

@@ -85,7 +85,7 @@ impl Turn<'_> {
             watch.folders[1..].iter().any(|folder| folder.latest.tree != folder.start.tree);
         let changed = !is_read_only && (tree != watch.base || changed_elsewhere);
         // The graph knows nothing of the other folders.
-        let is_partial = self.may_audit_in_part() && !changed_elsewhere;
+        let mut is_partial = self.may_audit_in_part() && !changed_elsewhere;
         if self.sample.take_if(|_| !is_partial || !changed).is_some() {
             self.audited = None;
         }
@@ -93,9 +93,9 @@ impl Turn<'_> {
         let runs: &[bool] =
             if changed || self.ran_a_check && !is_partial { &[false, true] } else { &[] };
         for &is_last_run in runs {
-            match is_partial {
-                true => self.run_affected_tests(&tree).await?,
-                false => self.run_checks(&tree).await?,
+            is_partial = is_partial && self.run_affected_tests(&tree).await?;
+            if !is_partial {
+                self.run_checks(&tree).await?;
             }
             let watch = self.watch().await?;
             let after = watch.latest()?;

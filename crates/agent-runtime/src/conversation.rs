@@ -45,10 +45,10 @@ pub struct Conversation {
     pub(crate) seen: HashMap<String, SeenFile>,
     /// The hash of each instruction file that the model has been given.
     pub(crate) instructions: BTreeMap<String, String>,
-    /// What its change is judged against.
-    pub(crate) base: Option<TreeId>,
-    /// The files as it last left them, if that is known.
-    pub(crate) left: Option<TreeId>,
+    pub(crate) proof: Proof,
+    /// As that was before each turn, and when each was last undone.
+    proof_before: HashMap<u32, Proof>,
+    proof_undone: HashMap<u32, Proof>,
     /// The last FID whose code it worked on.
     pub(crate) fid: Option<FidId>,
     /// The files that were last judged, if they need no further review, and what the reviewers left open.
@@ -57,6 +57,19 @@ pub struct Conversation {
     was_prompted: bool,
     /// The last reply's calls, while any lacks a result.
     open: Vec<OpenCall>,
+}
+
+/// How much of a conversation's change is proved.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Proof {
+    /// What the change is judged against.
+    pub base: Option<TreeId>,
+    /// The files as the conversation last left them, if that is known.
+    pub left: Option<TreeId>,
+    /// The files that were last verified.
+    pub verified: Option<TreeId>,
+    /// The tests that the change must pass.
+    pub targets: Vec<String>,
 }
 
 /// The tokens of a conversation's next request, as an estimate. The parts add up to `total`.
@@ -115,7 +128,7 @@ impl Conversation {
         let mut conversation = Self::default();
         live_events(events).into_iter().for_each(|event| conversation.apply(event));
         // A rewind takes back words. What those turns did to the files is still to be proved.
-        (conversation.base, conversation.left) = (None, None);
+        conversation.proof = Proof::default();
         events.iter().for_each(|event| conversation.track(event));
         conversation
     }
@@ -164,8 +177,8 @@ impl Conversation {
     }
 
     /// Whether it left the files as its base has them.
-    pub(crate) fn is_proved(&self) -> bool {
-        self.base == self.left
+    pub fn is_proved(&self) -> bool {
+        self.proof.base == self.proof.left
     }
 
     pub(crate) fn preamble_tokens(&self) -> u64 {
@@ -186,9 +199,19 @@ impl Conversation {
             Event::TurnStarted { turn, workspace, model, .. } => {
                 (self.turns, self.last_turn) = (*turn, Some((workspace.clone(), model.clone())));
                 self.was_prompted = false;
+                self.proof_before.insert(*turn, self.proof.clone());
             }
             Event::Prompt(_) => self.was_prompted = true,
-            Event::Baseline { tree } => (self.base, self.left) = (Some(tree.clone()), None),
+            Event::Baseline { tree } => {
+                (self.proof.base, self.proof.left) = (Some(tree.clone()), None)
+            }
+            Event::MustPass { tests } => self.proof.targets.extend(tests.iter().cloned()),
+            Event::Undone { turn } if let Some(before) = self.proof_before.get(turn) => {
+                self.proof_undone.insert(*turn, std::mem::replace(&mut self.proof, before.clone()));
+            }
+            Event::Redone { turn } if let Some(after) = self.proof_undone.remove(turn) => {
+                self.proof = after
+            }
             Event::Phase { fid: Some(fid), stage } if stage.target == Target::Code => {
                 self.fid = Some(*fid)
             }
@@ -209,9 +232,15 @@ impl Conversation {
                         .filter(|_| is_reviewed)
                         .map(|tree| (tree, open.cloned().collect()));
                 }
-                self.left = outcome.tree.clone().or(self.left.take());
+                let left = outcome.tree.clone().or(self.proof.left.take());
+                self.proof.left = left.clone();
                 if outcome.verdict == Verdict::Verified {
-                    self.base = self.left.clone();
+                    self.proof = Proof {
+                        base: left.clone(),
+                        verified: left.clone(),
+                        left,
+                        targets: Vec::new(),
+                    };
                 }
             }
             _ => {}

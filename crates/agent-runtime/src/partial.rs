@@ -35,10 +35,10 @@ impl Turn<'_> {
             && self.standards.named_targets.is_empty()
     }
 
-    /// Takes a sample of `tree`, unless there is one already.
-    pub(crate) async fn run_affected_tests(&mut self, tree: &TreeId) -> Result<(), Halt> {
+    /// Takes a sample of `tree`, unless there is one already. It says whether that will do.
+    pub(crate) async fn run_affected_tests(&mut self, tree: &TreeId) -> Result<bool, Halt> {
         if self.sample.as_ref().is_some_and(|sample| sample.tree == *tree) {
-            return Ok(());
+            return Ok(true);
         }
         self.checks = self.standards.checks(&self.site);
         let watch = self.changes.begin(&mut self.recorder, &self.cancel).await?;
@@ -51,7 +51,10 @@ impl Turn<'_> {
                 self.try_check(&selection.check, tree, Some(selection)).await?,
             ));
         }
-        self.sample = Some(Sample { tree: tree.clone(), account: affected.account(&runs), runs });
-        Ok(())
+        // Only the whole checks can tell whether the change is at fault, or the choice of tests.
+        self.is_hurried = !runs.iter().any(|(_, trial)| trial.fails_with_no_test_to_blame());
+        let sample = Sample { tree: tree.clone(), account: affected.account(&runs), runs };
+        self.sample = self.is_hurried.then_some(sample);
+        Ok(self.is_hurried)
     }
 }

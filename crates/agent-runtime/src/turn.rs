@@ -291,6 +291,9 @@ impl<'a> Turn<'a> {
             }
             _ => self.write_preamble(),
         }
+        if !self.standards.targets.is_empty() {
+            self.recorder.record(Event::MustPass { tests: self.standards.targets.clone() });
+        }
         self.task = prompt.text.clone();
         if let Some(objection) = self.submit(prompt, news).await {
             return Err(Halt::Stopped(format!("The prompt was not sent, because {objection}")));

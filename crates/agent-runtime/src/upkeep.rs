@@ -6,6 +6,7 @@ use savant_audit::lower;
 use savant_common::{Outcome, Verdict};
 
 use crate::Halt;
+use crate::conversation::Proof;
 use crate::protocol::unreviewed;
 use crate::turn::Turn;
 
@@ -13,15 +14,25 @@ const PROVED: &str = "The conversation has no change that is still to be proved.
 
 impl Turn<'_> {
     pub(crate) async fn verify_change(&mut self, notices: Vec<String>) -> Result<Outcome, Halt> {
-        // With no turn in the log, the listing keeps the verdict that it has.
-        if self.recorder.conversation.is_proved() {
-            return Ok(Outcome::new(Verdict::Unchanged, PROVED));
-        }
+        let Proof { verified, targets, .. } = self.recorder.conversation.proof.clone();
+        let is_proved = self.recorder.conversation.is_proved();
+        let edited_since = match verified.filter(|_| is_proved) {
+            Some(tree) if !self.changes.are_at(&tree)? => Some(tree),
+            // With no turn in the log, the listing keeps the verdict that it has.
+            _ if is_proved => return Ok(Outcome::new(Verdict::Unchanged, PROVED)),
+            _ => None,
+        };
         self.changes.is_undoable = false;
+        self.standards.targets.extend(targets);
         // The model is told of a change of mode at its own next turn.
         self.start(self.recorder.conversation.mode, notices);
+        // The user's edits are judged this once. They do not become the conversation's to prove.
+        let watch = self.watch().await?;
+        if let Some(tree) = edited_since.filter(|tree| watch.snapshots().has(tree)) {
+            watch.base = tree;
+        }
         let mut outcome = self.judge().await?;
-        if self.awaits_review(&mut outcome, false) {
+        if !is_proved && self.awaits_review(&mut outcome, false) {
             let cause = "The conversation's next turn gives it one.";
             let finding = unreviewed(outcome.tree.as_ref(), cause);
             lower(&mut outcome, [finding], &self.standards.accepted);

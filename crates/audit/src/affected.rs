@@ -77,11 +77,8 @@ impl Affected {
     /// What was and was not run, for the verdict's reason.
     pub fn account(&self, runs: &[(Selection, Trial)]) -> String {
         let quoted = |command: &str| format!("`{}`", headline(command, 80));
-        let ran = runs.iter().map(|(_, trial @ Trial { evidence, .. })| {
+        let ran = runs.iter().map(|(_, Trial { evidence, .. })| {
             let result = match evidence.tests.filter(|tests| tests.passed + tests.failed > 0) {
-                Some(tests) if trial.fails_with_no_test_to_blame() => {
-                    format!("{tests}, though the command failed")
-                }
                 Some(tests) => tests.to_string(),
                 None => evidence.status.to_string(),
             };

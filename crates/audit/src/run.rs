@@ -48,7 +48,7 @@ impl Trial {
     }
 
     /// As a run of a few tests does where the project demands some coverage.
-    pub(crate) fn fails_with_no_test_to_blame(&self) -> bool {
+    pub fn fails_with_no_test_to_blame(&self) -> bool {
         let Evidence { status, tests, .. } = self.evidence;
         status == CheckStatus::Failed
             && self.is_whole()

@@ -71,7 +71,7 @@ async fn verify_finds_what_the_partial_audit_left_out_and_is_nothing_to_undo() {
     project.run(task("swap"), [swap(), done()]).await.ends(Verdict::Clean);
     project.verify().await.ends(Verdict::Failed);
     assert_eq!(project.listed(), Some(Verdict::Failed));
-    assert!(project.client().undo().unwrap().title.starts_with("Undo turn 1 "));
+    assert!(project.client().undo(None).unwrap().title.starts_with("Undo turn 1 "));
 }
 
 #[tokio::test]
@@ -153,11 +153,61 @@ async fn a_summary_that_fails_is_an_error_and_the_history_stays() {
 async fn the_context_is_measured_in_parts_while_another_holds_the_log() {
     let project = Project::python();
     project.run(task("go"), [swap(), shell("seq 3000"), done()]).await.ends(Verdict::Verified);
-    let _holder = project.client().undo().unwrap();
+    let _holder = project.client().undo(None).unwrap();
     let ContextUse { total, instructions, tools, messages, results } =
         project.client().context(&Resume::Latest).unwrap();
     assert_eq!(instructions + tools + messages + results, total);
     // `seq` prints 13,893 bytes.
     assert!((3_400..3_700).contains(&results), "{results}");
     assert!(instructions > 100 && tools > 100 && (1..100).contains(&messages));
+}
+
+#[tokio::test]
+async fn a_command_that_fails_beside_its_tests_is_never_clean() {
+    let project = Project::slow().await;
+    let test = "python3 -B -m unittest && grep -q 'a [*] b' area.py";
+    project.write("protocol.config.yaml", &format!("commands:\n  test: {test:?}\n"));
+    project.client().configure("limits.repairs", Some("0")).unwrap();
+    project.run(task("swap"), [swap(), done()]).await.ends(Verdict::Failed);
+}
+
+#[tokio::test]
+async fn undoing_a_repair_leaves_the_fault_to_be_proved_again() {
+    let project = Project::python();
+    let client = project.client();
+    client.configure("limits.repairs", Some("0")).unwrap();
+    project
+        .run(task("break"), [replace("area.py", "a * b", "a - b"), done()])
+        .await
+        .ends(Verdict::Failed);
+    project
+        .run(next("mend"), [replace("area.py", "a - b", "b * a"), done()])
+        .await
+        .ends(Verdict::Clean);
+    project.verify().await.ends(Verdict::Verified);
+    client.undo(None).unwrap().apply().unwrap();
+    assert!(!client.is_proved(&Resume::Latest).unwrap());
+    project.verify().await.ends(Verdict::Failed);
+    client.redo(None).unwrap().apply().unwrap();
+    assert!(client.is_proved(&Resume::Latest).unwrap());
+}
+
+#[tokio::test]
+async fn verify_judges_the_users_later_edits_but_leaves_them_the_users() {
+    let project = Project::slow().await;
+    project.write("total.py", "def total(a, b):\n    return a - b\n");
+    for _ in 0..2 {
+        project.verify().await.ends(Verdict::Failed);
+    }
+    project.run(next("why?"), [done()]).await.ends(Verdict::Unchanged);
+}
+
+#[tokio::test]
+async fn verify_remembers_a_test_that_must_pass() {
+    let project = Project::python();
+    project.write("total.py", "def total(a, b):\n    return a - b\n");
+    project.client().configure("limits.repairs", Some("0")).unwrap();
+    let demanding = Task { must_pass: vec!["test_total".into()], ..task("swap") };
+    project.run(demanding, [swap(), done()]).await.ends(Verdict::Failed);
+    project.verify().await.ends(Verdict::Failed);
 }

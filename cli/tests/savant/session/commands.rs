@@ -21,7 +21,7 @@ fn a_change_is_shown_undone_redone_attested_exported_and_committed() {
     window.say("/undo").sees(ASKING).say("n").rests_at("nothing was changed");
     window.say("/undo -y").until("the undo", |window| !window.screen().contains("✓ verified"));
     assert_eq!(project.read("answer"), "41\n");
-    window.say("/redo -y").sees("○ unproved");
+    window.say("/redo -y").sees("✓ verified");
     window
         .say("/attest -o ../receipt")
         .rests_at("Wrote ../receipt")

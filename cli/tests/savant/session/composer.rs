@@ -22,12 +22,15 @@ fn there_are_three_ways_to_a_new_line() {
 #[test]
 fn history_outlasts_the_session_and_can_be_searched() {
     let (project, server) = (Project::failing(), answering());
-    let key = format!("sk-{}", "a1".repeat(15));
+    let key = "hush-hush-hush-1";
+    project.write(".env", format!("TOKEN={key}\n"));
     Window::open(&project, &server, &[])
         .say("rename the cart")
         .rests_at("Reply 0")
         .say(&format!("use {key}"))
-        .rests_at("Reply 1");
+        .rests_at("Reply 1")
+        .press("\x04")
+        .sees("To go on");
     let window = Window::open(&project, &server, &[]);
     window
         .press("draft")
@@ -75,8 +78,11 @@ fn a_dropped_picture_is_attached() {
     let window = Window::open(&project, &server, &[]);
     window.paste(&format!("{}/broken.png", project.root.display())).sees("not a PNG");
     window
+        .press("@a")
+        .sees("› a")
         .paste(&format!("'{}/a shot.png' ", project.root.display()))
-        .drafts("❯ [image]")
+        .press("\t")
+        .drafts("❯ @a[image]")
         .say(" what is it?");
     assert!(said(&server, 0)[0].contains("data:image/png;base64,iVBOR"));
 }

@@ -74,7 +74,12 @@ fn an_edit_by_hand_outdates_the_verdict() {
         .rests_at("✓ verified")
         .say("!echo 7 >answer")
         .sees("○ edited since the audit");
-    window.say("!echo 42 >answer").sees("✓ verified");
+    window
+        .say("!echo 42 >answer")
+        .sees("✓ verified")
+        .say("!touch new")
+        .sees("○ edited since the audit");
+    window.say("/verify").rests_at("✓ verified");
 }
 
 #[test]
@@ -124,5 +129,26 @@ fn a_message_that_could_not_be_sent_comes_back() {
     let (project, server) = (Project::failing(), answering());
     let window = Window::open(&project, &server, &[]);
     project.write("protocol.config.yaml", "commands: 3");
-    window.say("a careful message").sees("protocol.config.yaml:1").drafts("❯ a careful message");
+    window.say("/plan with care").sees("protocol.config.yaml:1").drafts("❯ /plan with care");
+}
+
+#[test]
+fn what_is_entered_during_a_command_keeps_its_order() {
+    let (project, server) = (Project::failing(), answering());
+    let window = Window::open(&project, &server, &[]);
+    window.say("one").rests_at("Reply 0").say(&format!("!{}", waits_for("../go"))).sees("◦ Run");
+    window.say("/new").say("two").sees("queued: /new\n↳ queued: two");
+    project.write("../go", "");
+    assert_eq!(said(&server, 1), ["two"]);
+}
+
+#[test]
+fn undo_keeps_to_the_sessions_own_conversation() {
+    let (project, server) = (Project::failing(), fixing());
+    let window = Window::open(&project, &server, &[]);
+    window.say("fix it").rests_at("VERIFIED");
+    project.run([write("other", "theirs"), done()]).ends("verified", 0);
+    window.say("/undo -y").rests_at("Undo turn 1");
+    wait_until("the undo", || project.read("answer") == "41\n");
+    assert!(project.has("other"));
 }

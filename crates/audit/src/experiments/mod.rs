@@ -116,10 +116,7 @@ impl<'a> Inquiry<'a> {
     ) -> Result<Vec<savant_common::Experiment>, AuditError> {
         for (selection, now) in runs.iter().filter(|(_, trial)| trial.evidence.is_failure()) {
             self.lab.extent = selection.extent();
-            match now.fails_with_no_test_to_blame() {
-                true => self.cleared.push(selection.check.command.clone()),
-                false => self.explain(&selection.check, now).await?,
-            }
+            self.explain(&selection.check, now).await?;
         }
         Ok(std::mem::take(&mut self.lab.experiments))
     }
