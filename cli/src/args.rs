@@ -18,6 +18,32 @@ pub struct Args {
     pub plain: bool,
     #[command(flatten)]
     pub options: Options,
+    /// The session's first message.
+    #[arg(skip)]
+    pub message: Option<String>,
+}
+
+impl Args {
+    /// A last argument of several words is a message. A single word is more likely a mistyped command.
+    pub fn read() -> Self {
+        Self::try_parse().unwrap_or_else(|error| {
+            let mut words: Vec<_> = std::env::args_os().collect();
+            let message = words
+                .pop()
+                .and_then(|last| last.into_string().ok())
+                .filter(|last| last.trim().contains(' '));
+            match Self::try_parse_from(words) {
+                Ok(args)
+                    if args.command.is_none()
+                        && message.is_some()
+                        && !message.iter().any(|last| last.starts_with('-')) =>
+                {
+                    Self { message, ..args }
+                }
+                _ => error.exit(),
+            }
+        })
+    }
 }
 
 #[derive(Subcommand)]

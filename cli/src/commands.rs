@@ -55,7 +55,11 @@ pub async fn carry_out(command: Shared) -> Result<u8, Failure> {
         Shared::Index { json } => graph::index(&client()?, json)?,
         Shared::Graph { command, json } => graph::graph(&client()?, command, json)?,
         Shared::Export { id, format, output } => export::export(id, format, output).await?,
-        Shared::Usage { here, json } => reports::usage(&client()?.usage(!here)?, true, json),
+        Shared::Usage { here, json } => {
+            let by_day =
+                json || console::columns().is_none_or(|columns| columns >= reports::DAILY_COLUMNS);
+            reports::usage(&client()?.usage(!here)?, by_day, json)
+        }
         Shared::Trust { revoke: true, .. } => client()?.distrust()?,
         Shared::Trust { yes, .. } => decisions::trust(&client()?, yes).await?,
         Shared::Login { provider, profile, file } => {
@@ -69,8 +73,20 @@ pub async fn carry_out(command: Shared) -> Result<u8, Failure> {
         Shared::Config(Config::Path) => {
             render::print(&render::harmless(&format!("{}\n", client()?.settings_file().display())))
         }
-        Shared::Config(Config::Set { key, value }) => client()?.configure(&key, Some(&value))?,
-        Shared::Config(Config::Unset { key }) => client()?.configure(&key, None)?,
+        Shared::Config(Config::Set { key, value }) => configure(&key, Some(&value))?,
+        Shared::Config(Config::Unset { key }) => configure(&key, None)?,
     }
     Ok(0)
+}
+
+fn configure(key: &str, value: Option<&str>) -> Result<(), Failure> {
+    client()?.configure(key, value)?;
+    if console::in_session() {
+        render::say(if key.starts_with("terminal.") {
+            "Saved, for the next session."
+        } else {
+            "Saved."
+        });
+    }
+    Ok(())
 }

@@ -48,6 +48,8 @@ pub struct State {
     pub meter: Meter,
     /// The window's width. `None` where nothing is laid out.
     pub columns: Option<usize>,
+    /// The audit was cancelled for the operator's next message.
+    pub gave_way: bool,
     /// Hashes of what the transcript has, and need not have again.
     pub shown: HashSet<u64>,
 }
@@ -115,15 +117,22 @@ pub fn can_ask() -> bool {
 
 /// `None` if there is nobody to ask, or no answer.
 pub async fn ask(dialog: Dialog) -> Option<Reply> {
-    if !can_ask() || attached(|console| console.cancel.is_cancelled()) == Some(true) {
+    if !can_ask() {
         return None;
     }
-    if !in_session() {
+    let Some(cancel) = attached(|console| console.cancel.clone()) else {
         return keyboard::ask(&dialog).await;
+    };
+    let ((answer, reply), is_from_a_turn) = (oneshot::channel(), dialog.interrupts);
+    if !cancel.is_cancelled() {
+        send(Message::Ask(dialog, answer));
     }
-    let (answer, reply) = oneshot::channel();
-    send(Message::Ask(dialog, answer));
-    reply.await.ok()?
+    let reply = cancel.run_until_cancelled(reply).await.and_then(Result::ok).flatten();
+    if is_from_a_turn && cancel.is_cancelled() {
+        // The turn is about to notice. An answer of "none" would say that nobody was there.
+        std::future::pending::<()>().await;
+    }
+    reply
 }
 
 /// A task with the session's choices, or else the defaults, which the operator can interrupt.
@@ -157,10 +166,12 @@ pub fn spelled(command: &str) -> String {
 
 /// The harness's advice, which is written for the shell, as it applies here.
 pub fn reworded(advice: &str) -> String {
+    if in_session() { slashed(advice) } else { advice.into() }
+}
+
+pub fn slashed(advice: &str) -> String {
     let ways = [("`savant ", "`/"), ("pass --mode ", "use /mode "), ("with --mode", "with /mode")];
-    ways.iter()
-        .filter(|_| in_session())
-        .fold(advice.into(), |text, (shell, slash)| text.replace(shell, slash))
+    ways.iter().fold(advice.into(), |text, (shell, slash)| text.replace(shell, slash))
 }
 
 /// Once it is handled, passing a limit on file size is an error to report, not a sudden death.

@@ -105,7 +105,8 @@ pub fn list_turns(client: &SavantClient) -> Result<(), Failure> {
                 harmless(&prompt)
             )
         });
-    render::print(&lines.collect::<String>());
+    let lines: String = lines.collect();
+    render::print(if lines.is_empty() { "No turn is left.\n" } else { &lines });
     Ok(())
 }
 

@@ -5,13 +5,13 @@ use std::time::Instant;
 use clap::Subcommand;
 use savant_common::Verdict;
 use savant_common::protocol::{FidId, FidStatus};
-use savant_sdk::{Filed, Operator, Plan, SavantClient};
+use savant_sdk::{Fid, Filed, Operator, Plan, SavantClient};
 use serde_json::json;
 
 use crate::Failure;
 use crate::audit::Scope;
 use crate::console::spelled;
-use crate::dialog::confirm;
+use crate::dialog::{Choice, confirm, pick};
 use crate::render::{self, DIM, GOOD, ci, harmless, paint};
 
 #[derive(Subcommand)]
@@ -96,6 +96,16 @@ pub async fn fid(client: &SavantClient, command: Command) -> Result<u8, Failure>
         }
     }
     Ok(0)
+}
+
+pub async fn pick_open(client: &SavantClient) -> Result<String, Failure> {
+    let open: Vec<_> =
+        client.fids(false).into_iter().flatten().rev().map(|filed| filed.fid).collect();
+    if open.is_empty() {
+        return Err(format!("there are no open FIDs; `{}` makes one", spelled("plan")).into());
+    }
+    let describe = |fid: &Fid| Choice::new(&fid.plan.title, format!("{}  {}", fid.id, fid.status));
+    Ok(pick("Which FID?", open, describe).await.ok_or("nothing was started")?.id.to_string())
 }
 
 fn list(client: &SavantClient, all: bool, json: bool) -> u8 {

@@ -21,7 +21,7 @@ mod tui;
 
 use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser};
+use clap::CommandFactory;
 use savant_sdk::SavantClient;
 
 use args::{Args, Command};
@@ -31,7 +31,7 @@ use run::Purpose;
 type Failure = Box<dyn std::error::Error>;
 
 fn main() -> ExitCode {
-    let args = Args::parse();
+    let args = Args::read();
     trace_if_asked();
     complete(dispatch(args)).into()
 }
@@ -51,8 +51,8 @@ fn complete(work: impl Future<Output = Result<u8, Failure>>) -> u8 {
     })
 }
 
-async fn dispatch(Args { command, plain, options }: Args) -> Result<u8, Failure> {
-    let Some(command) = command else { return session::open(options, plain).await };
+async fn dispatch(Args { command, plain, options, message }: Args) -> Result<u8, Failure> {
+    let Some(command) = command else { return session::open(options, plain, message).await };
     match command {
         Command::Run(args) => return Ok(run::run(*args, Purpose::Task).await),
         Command::Plan(args) => return Ok(run::run(*args, Purpose::Plan).await),

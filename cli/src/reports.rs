@@ -63,6 +63,9 @@ pub fn diff(changes: &[FileChange]) {
     render::print(if text.is_empty() { "No changes.\n" } else { text.trim_start_matches('\n') });
 }
 
+/// About how wide a table by day is.
+pub const DAILY_COLUMNS: usize = 100;
+
 /// Unless it is `by_day`, the table is narrower: one row for each role and model.
 pub fn usage(requests: &[Spent], by_day: bool, json: bool) {
     let zone = jiff::tz::TimeZone::system();

@@ -23,6 +23,10 @@ impl Error {
         matches!(self, Self::Model(SetupError::NoModel))
     }
 
+    pub fn is_missing_key(&self) -> bool {
+        matches!(self, Self::Model(SetupError::MissingKey { .. }))
+    }
+
     /// Whether a provider turned down the key, or the lack of one.
     pub fn is_refused_key(&self) -> bool {
         matches!(self, Self::Model(SetupError::Listing(error)) if error.kind == ErrorKind::Auth)
@@ -56,9 +60,18 @@ impl SavantClient {
         savant_llm_providers::providers()
     }
 
-    /// The chat models that a provider lists. Asking is free, and tests its address and key.
-    pub async fn models_of(&self, provider: &str, task: &Task) -> Result<Vec<ModelId>, Error> {
-        let settings = self.effective_settings()?.settings;
+    /// The chat models that a provider lists. Asking is free, and tests its key, and
+    /// its address or the one given.
+    pub async fn models_of(
+        &self,
+        provider: &str,
+        address: Option<&str>,
+        task: &Task,
+    ) -> Result<Vec<ModelId>, Error> {
+        let mut settings = self.effective_settings()?.settings;
+        if let Some(address) = address {
+            settings.providers.entry(provider.into()).or_default().base_url = Some(address.into());
+        }
         let keys =
             self.with_saved_keys(task.profile.as_deref(), &settings, |name| name == provider)?;
         Ok(savant_llm_providers::models_of(provider, &settings, &keys).await?)

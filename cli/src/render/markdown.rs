@@ -33,6 +33,7 @@ enum Block {
     Code {
         fence: String,
         indent: usize,
+        is_quoted: bool,
         highlighter: Highlighter,
     },
     /// Or, with one line, what may be a table's heading.
@@ -108,10 +109,18 @@ impl Markdown {
     }
 
     fn end_line(&mut self) {
-        let line = std::mem::take(&mut self.pending);
+        let mut line = std::mem::take(&mut self.pending);
         if let Some(mut prose) = self.prose.take() {
             return self.emit(&prose.add(&line, self.columns, true));
         }
+        // Code is copied without the marks of a quotation that it is in.
+        let quoted =
+            line.trim_start().strip_prefix('>').map(|rest| rest.strip_prefix(' ').unwrap_or(rest));
+        let quoted = quoted.filter(|quoted| match self.block {
+            Block::Code { is_quoted, .. } => is_quoted,
+            _ => fence_of(quoted.trim()).is_some(),
+        });
+        let is_quoted = quoted.map(str::to_owned).map(|quoted| line = quoted).is_some();
         let (words, indent) = (line.trim(), line.len() - line.trim_start_matches(' ').len());
         match &mut self.block {
             Block::Code { fence, indent: outer, .. }
@@ -138,13 +147,13 @@ impl Markdown {
         if words.is_empty() {
             self.gap = self.gap.map(|_| true);
         } else if let Some(fence) = fence_of(words) {
-            let language =
-                words[fence.len()..].split([' ', ',', ':']).find(|word| !word.is_empty());
-            let language = language.unwrap_or_default();
-            self.emit(&(paint(DIM, format!("╭─ {language}").trim_end()) + "\n"));
+            let info = words[fence.len()..].trim();
+            let language = info.split([' ', ',', ':']).next().unwrap_or_default();
+            self.emit(&(paint(DIM, format!("╭─ {info}").trim_end()) + "\n"));
             self.block = Block::Code {
                 fence: fence.into(),
                 indent,
+                is_quoted,
                 highlighter: Highlighter::new(language),
             };
         } else if is_rule(words) {
@@ -265,7 +274,7 @@ fn fence_of(words: &str) -> Option<&str> {
 }
 
 fn is_rule(words: &str) -> bool {
-    words.len() >= 3 && ['-', '*', '_'].iter().any(|mark| words.trim_matches(*mark).is_empty())
+    words.len() >= 3 && ['-', '*', '_', '='].iter().any(|mark| words.trim_matches(*mark).is_empty())
 }
 
 /// A list item's mark and its text.
@@ -283,7 +292,7 @@ mod tests {
     const SAMPLE: &str = "# Title\n\nSome **bold words that go on** and `a b c`, then __init__ and \
         Vec<u8>, with [a link](http://example.org) in a paragraph that is long enough to wrap.\n\n\
         - an item that is long enough to need a second row\n  1. nested\n     ```sh\n     echo 'a'\n     ```\n\
-        > quoted\n\n| Name | Size |\n|---|--:|\n| a \\| b | 1 |\n| a name of several words to be wrapped | 1000 |\n\nend";
+        > quoted\n> ```\n> > code\n> ```\n\n| Name | Size |\n|---|--:|\n| a \\| b<br>`c|d` | 1 |\n| a name of several words to be wrapped | 1000 |\n\nend";
 
     fn plain(text: &str) -> String {
         anstream::adapter::strip_str(text).to_string()
@@ -327,9 +336,7 @@ mod tests {
                 for _ in 0..random.u8(..4) {
                     shown += &stream.push(marks[random.usize(..marks.len())]);
                 }
-                // After a fence, a word would be taken for a language and its options.
-                let is_info = fence_of(stream.pending.trim()).is_some();
-                shown += &stream.push(&format!("{}w{word}w", if is_info { "\n" } else { "" }));
+                shown += &stream.push(&format!("w{word}w"));
                 stream.preview();
             }
             let shown = plain(&(shown + &stream.finish()));

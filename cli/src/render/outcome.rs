@@ -54,6 +54,12 @@ fn aside(outcome: &Outcome) -> Option<String> {
     let is_answer = outcome.spending.requests > 0 && NOTHING_TO_ADD.contains(&&*outcome.reason);
     match outcome.verdict {
         Verdict::Error => Some("\n".into()),
+        Verdict::Interrupted if console::state(|state| state.gave_way) == Some(true) => {
+            Some(format!(
+                "\n{}\n",
+                paint(DIM, "The audit gives way. The next one will cover this change too.")
+            ))
+        }
         Verdict::Interrupted => Some(format!("\n{}\n", paint(WARN, "■ interrupted"))),
         Verdict::Unchanged if !outcome.evidence.is_empty() => None,
         Verdict::Unchanged if is_answer => Some(String::new()),

@@ -77,7 +77,14 @@ fn records(rows: &[Vec<String>], columns: usize) -> String {
 }
 
 fn cells(line: &str) -> Vec<String> {
-    let line = line.trim().replace("\\|", "\0");
+    // Models seldom escape a bar that is in code.
+    let spans: Vec<_> = line.trim().split('`').collect();
+    let is_code = |index: usize| index % 2 == 1 && index + 1 < spans.len();
+    let guarded = spans.iter().enumerate().map(|(index, span)| {
+        let span = span.replace("\\|", "\0");
+        if is_code(index) { span.replace('|', "\0") } else { span.replace("<br>", " ") }
+    });
+    let line = guarded.collect::<Vec<_>>().join("`");
     let inner = line.strip_prefix('|').unwrap_or(&line);
     let cells = inner.strip_suffix('|').unwrap_or(inner).split('|');
     cells.map(|cell| cell.trim().replace('\0', "|")).collect()

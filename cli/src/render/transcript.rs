@@ -97,6 +97,8 @@ impl Transcript {
                     &format!("turn {turn} · {model} in {}{mode}", workspace.display()),
                 ));
             }
+            // Outside a turn, the result says so.
+            Event::Compacted { .. } if self.started_ms == 0 => {}
             Event::Compacted { .. } => self.line(&paint(DIM, "• the history was compacted")),
             Event::Prompt(_) if std::mem::take(&mut self.skips_prompt) => {
                 self.section = Some(Section::Prompt)

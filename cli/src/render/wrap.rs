@@ -15,6 +15,8 @@ pub fn width(styled: &str) -> usize {
 
 /// Rows that end between words. A longer word is left to the terminal, which copies it unbroken.
 pub fn rows(styled: &str, columns: usize) -> Vec<String> {
+    // The wrapper counts each character of a joined emoji.
+    let columns = if width(styled) <= columns { usize::MAX } else { columns };
     let options = Options::new(columns.max(1))
         .break_words(false)
         .word_separator(WordSeparator::AsciiSpace)

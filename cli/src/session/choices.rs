@@ -33,7 +33,7 @@ pub async fn model(
         None => {
             let current = console::state(|state| Some(state.model.as_ref()?.id.clone())).flatten();
             let current = current.ok_or("no provider is set up; /provider does that")?;
-            let listed = client.models_of(&current.provider, &console::task()?).await?;
+            let listed = client.models_of(&current.provider, None, &console::task()?).await?;
             let Some(model) = pick_model(listed, Some((&current.name, "in use"))).await else {
                 return Ok(());
             };

@@ -5,6 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
+use savant_common::text::headline;
 use savant_common::{Event, UserMessage};
 use savant_sdk::{CancellationToken, SavantClient, Steering};
 use tokio::sync::mpsc;
@@ -84,6 +85,11 @@ impl Session {
         )
     }
 
+    /// Has `message` sent once the session has opened.
+    pub fn queue_first(&mut self, message: Option<String>) {
+        self.queue.extend(message.map(|text| (text.clone().into(), Request::Prompt(text.into()))));
+    }
+
     /// Takes what the operator entered. If it cannot be understood, the error says why.
     pub fn enter(
         &mut self,
@@ -106,9 +112,8 @@ impl Session {
             }
             (_, Some(job)) if !request.only_looks() => {
                 if job.yields && delivery == Delivery::AtNextStep && request.ends_an_audit() {
+                    self.shared.lock().gave_way = true;
                     job.cancel.cancel();
-                    let why = "\nThe audit gives way. The next one will cover this change too.";
-                    self.tell(Message::Print(paint(DIM, why) + "\n"));
                 }
                 self.queue.push_back((entered, request));
             }
@@ -118,7 +123,7 @@ impl Session {
     }
 
     /// In the order of entry, and with no key waiting for it.
-    fn remember(&mut self, text: String) {
+    pub fn remember(&mut self, text: String) {
         let (client, outbox, earlier) =
             (self.client.clone(), self.outbox.clone(), self.scribe.take());
         self.scribe = Some(std::thread::spawn(move || {
@@ -188,6 +193,7 @@ impl Session {
     }
 
     fn go_on(&mut self) {
+        self.shared.lock().gave_way = false;
         let Some(Job { steering, ran_the_loop, .. }) = self.main.take().filter(|_| !self.is_ending)
         else {
             return;
@@ -213,9 +219,16 @@ impl Session {
         };
         job.cancel.cancel();
         if self.is_main(job.id) {
-            while let Some(waiting) = self.take_back() {
-                self.tell(Message::Draft(waiting));
+            // Joined to a message, a command would be only words.
+            for (entered, request) in std::mem::take(&mut self.queue).into_iter().rev() {
+                self.tell(match request {
+                    Request::Prompt(_) if !entered.text.starts_with('/') => Message::Draft(entered),
+                    _ => Message::Print(
+                        paint(DIM, &format!("not run: {}", headline(&entered.text, 200))) + "\n",
+                    ),
+                });
             }
+            self.take_back().into_iter().for_each(|unheard| self.tell(Message::Draft(unheard)));
         }
         true
     }
@@ -271,7 +284,7 @@ impl Session {
     pub fn waiting(&self) -> Vec<(Delivery, String)> {
         let steered = self.main.iter().flat_map(|job| job.steering.unheard());
         let queued = self.queue.iter().map(|(entered, _)| &entered.text);
-        let short = |text: &str| savant_common::text::headline(text, 400).into_owned();
+        let short = |text: &str| headline(text, 400).into_owned();
         let steered = steered.map(|text| (Delivery::AtNextStep, short(&text)));
         steered.chain(queued.map(|text| (Delivery::Afterwards, short(text)))).collect()
     }

@@ -26,7 +26,7 @@ pub use jobs::{Delivery, Inbox, Session};
 pub use meter::{Judged, Meter, Standing};
 pub use requests::Request;
 
-pub async fn open(options: Options, plain: bool) -> Result<u8, Failure> {
+pub async fn open(options: Options, plain: bool, message: Option<String>) -> Result<u8, Failure> {
     let (client, shared) = (client()?, Shared::default());
     let settings = client.terminal_settings()?;
     console::survive_size_limits()?;
@@ -37,6 +37,7 @@ pub async fn open(options: Options, plain: bool) -> Result<u8, Failure> {
     let is_present = keyboard::is_present();
     let can_draw = io::stdout().is_terminal() && std::env::var("TERM").as_deref() != Ok("dumb");
     let (mut session, inbox) = Session::new(client, shared, is_present);
+    session.queue_first(message);
     let exit_code = if is_present && can_draw && !plain && !settings.plain {
         tui::attend(&mut session, inbox, settings).await?
     } else {

@@ -8,6 +8,7 @@ use super::slash::{self, Slash};
 use super::{Judged, choices, clipboard, findings, recall, setup};
 use crate::args::Shared;
 use crate::console::{self, Message};
+use crate::dialog::{Dialog, Field};
 use crate::operator::Operator;
 use crate::render::{self, BAD, DIM, harmless, paint};
 use crate::run::{self, Purpose};
@@ -15,6 +16,7 @@ use crate::{Failure, client, commands, conversation, fids};
 
 /// Of the operator's own command. The model hears less.
 const MAX_OUTPUT_BYTES: usize = 200_000;
+const HEARSAY: &str = "The model hears of your commands, less any secrets, with your next message.";
 
 pub enum Request {
     /// The session's start.
@@ -50,11 +52,17 @@ impl Request {
         }
         let (saved, problems) = client.saved_prompts();
         let Some(prompt) = saved.iter().find(|prompt| prompt.name == name) else {
-            let problems: String = problems.iter().map(|problem| format!("\n{problem}")).collect();
+            let is_its_file =
+                |problem: &String| problem.to_lowercase().contains(&format!("/{name}.md "));
+            let is_near =
+                |(known, _): &(String, String)| strsim::damerau_levenshtein(known, &name) == 1;
+            let near = slash::all(client)
+                .into_iter()
+                .find(is_near)
+                .map(|(known, _)| format!("did you mean /{known}?"));
             let advice = "/help lists them, and a space before the slash sends it to the model";
-            return Err(render::error_text(&format!(
-                "there is no command /{name}; {advice}{problems}"
-            )));
+            let advice = problems.into_iter().find(is_its_file).or(near).unwrap_or(advice.into());
+            return Err(render::error_text(&format!("there is no command /{name}; {advice}")));
         };
         Ok(Self::Prompt(UserMessage { text: prompt.with(rest), images: entered.images.clone() }))
     }
@@ -168,10 +176,15 @@ async fn command(client: &SavantClient, slash: Slash, entered: UserMessage) -> R
         Slash::Exit => {}
         Slash::Findings => return findings::triage(client).await,
         Slash::Plan { change } => {
-            return turn(client, looping(change, Purpose::Plan, None)?, entered).await;
+            let change = given(change, "What should be planned?").await?;
+            let mut task = looping(change, Purpose::Plan, None)?;
+            // With the operator at hand, the plan is put to them at once.
+            let is_asked = console::can_ask() && !task.assume_yes;
+            task.commission.iter_mut().for_each(|commission| commission.plan_only = !is_asked);
+            return turn(client, task, entered).await;
         }
         Slash::Interview { idea } => {
-            let mut task = looping(idea, Purpose::Task, None)?;
+            let mut task = looping(given(idea, "What is the idea?").await?, Purpose::Task, None)?;
             task.background += include_str!("../../prompts/interview.md");
             return turn(client, task, entered).await;
         }
@@ -180,6 +193,10 @@ async fn command(client: &SavantClient, slash: Slash, entered: UserMessage) -> R
                 .await;
         }
         Slash::Build { fid } => {
+            let fid = match fid {
+                Some(fid) => fid,
+                None => fids::pick_open(client).await?,
+            };
             return turn(client, looping(String::new(), Purpose::Task, Some(fid))?, entered).await;
         }
         Slash::Model { model, default } => choices::model(client, model, default).await?,
@@ -204,6 +221,16 @@ async fn command(client: &SavantClient, slash: Slash, entered: UserMessage) -> R
         }
     }
     Ok(0)
+}
+
+/// `words`, or else the operator's answer to `question`.
+async fn given(words: Option<String>, question: &str) -> Result<String, Failure> {
+    match words {
+        Some(words) => Ok(words),
+        None => {
+            Ok(Dialog::new(question, Field::Words).words().await.ok_or("nothing was started")?)
+        }
+    }
 }
 
 /// The next turn of the session's conversation.
@@ -269,6 +296,9 @@ async fn shell(client: &SavantClient, line: &str) -> Result<(), Failure> {
     }
     let (cancel, operator) = (console::task()?.cancel, savant_sdk::Operator::agreed());
     let account = client.shell(line, &cancel, &mut Printer, &operator).await?;
+    if console::is_news(HEARSAY) {
+        render::say(HEARSAY);
+    }
     console::state(|state| {
         let news = &mut state.task.background;
         *news = savant_common::text::tail(&format!("{news}{account}"), MAX_OUTPUT_BYTES / 4).into();

@@ -35,6 +35,9 @@ pub async fn open(client: &SavantClient) -> Result<(), Failure> {
             ));
             provider(client, None).await
         }
+        Err(failure) if console::can_ask() => {
+            Err(format!("{failure}\n/provider sets one up.").into())
+        }
         result => result,
     }
 }
@@ -68,9 +71,9 @@ fn describe(Provider { name, address, default_model }: &Provider) -> Choice {
     Choice::new(
         name,
         match (default_model, address) {
-            (Some(_), _) => "with an API key".into(),
-            (None, Some(address)) => format!("on this machine, at {address}"),
-            (None, None) => "any other server, by its address".into(),
+            (Some(_), _) => "with an API key",
+            (None, Some(_)) => "a server on this machine",
+            (None, None) => "any other server, by its address",
         },
     )
 }
@@ -81,36 +84,42 @@ async fn connect(
     Provider { name, address, default_model }: Provider,
 ) -> Result<Option<ModelId>, Failure> {
     let task = console::task()?;
-    let list = async || {
-        task.cancel.run_until_cancelled(client.models_of(name, &task)).await.ok_or("interrupted")
+    let list = async |address: Option<&str>| {
+        task.cancel
+            .run_until_cancelled(client.models_of(name, address, &task))
+            .await
+            .ok_or("interrupted")
     };
-    let mut listed = list().await?;
-    if address.is_none() && listed.as_ref().is_err_and(|error| !error.is_refused_key()) {
+    let mut listed = list(None).await?;
+    while address.is_none() && listed.as_ref().is_err_and(|error| !error.is_refused_key()) {
         let dialog = Dialog::new("Its address, such as http://127.0.0.1:8000/v1", Field::Words);
-        let Some(address) = dialog.words().await else { return Ok(None) };
-        client.configure(&format!("providers.{name}.base_url"), Some(&address))?;
-        listed = list().await?;
-    }
-    let wants_key = |error: &savant_sdk::Error| default_model.is_some() || error.is_refused_key();
-    if listed.as_ref().is_err_and(wants_key) {
-        decisions::login(client, Some(name), task.profile.as_deref(), false).await?;
-        listed = list().await?;
-        if listed.as_ref().is_err_and(savant_sdk::Error::is_refused_key) {
-            client.logout(name, task.profile.as_deref())?;
+        let Some(given) = dialog.words().await else { return Ok(None) };
+        let given = if given.contains("://") { given } else { format!("http://{given}") };
+        let save = || client.configure(&format!("providers.{name}.base_url"), Some(&given));
+        listed = list(Some(&given)).await?;
+        let Some(error) = listed.as_ref().err().filter(|error| !error.is_refused_key()) else {
+            save()?;
+            break;
+        };
+        render::error(&error.to_string());
+        // Not every server lists its models.
+        let ways = [('a', "give another address"), ('m', "keep it, and name the model")];
+        if Dialog::keyed("No models were found there.", &ways).key().await == Some('m')
+            && let Some(model) = Dialog::new("The model's name", Field::Words).words().await
+        {
+            save()?;
+            return Ok(Some(ModelId { provider: name.into(), name: model }));
         }
+    }
+    let lacks_key = |error: &savant_sdk::Error| error.is_refused_key() || error.is_missing_key();
+    if listed.as_ref().is_err_and(lacks_key) {
+        decisions::login(client, Some(name), task.profile.as_deref(), false).await?;
+        listed = list(None).await?;
     }
     Ok(match listed {
         Ok(mut models) if models.len() == 1 => models.pop(),
         Ok(models) => {
             choices::pick_model(models, default_model.map(|model| (model, "recommended"))).await
-        }
-        // Not every server lists its models.
-        Err(error) if address.is_none() && !error.is_refused_key() => {
-            render::error(&error.to_string());
-            let model = Dialog::new("If the address is right, the model's name", Field::Words)
-                .words()
-                .await;
-            model.map(|model| ModelId { provider: name.into(), name: model })
         }
         Err(error) => return Err(error.into()),
     })

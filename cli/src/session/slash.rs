@@ -41,6 +41,7 @@ const KEYS: &[(&str, &str)] = &[
     ("Ctrl+V", "Attach the clipboard's picture, or drop a file here"),
     ("Ctrl+O", "Expand a tool's call"),
     ("Shift+Tab", "The next mode"),
+    ("Ctrl+C", "Interrupt, clear the draft, or leave"),
 ];
 
 #[derive(Parser)]
@@ -79,14 +80,17 @@ pub enum Slash {
     Exit,
     /// Open, accept or send back what the audit found
     Findings,
-    /// Investigate, plan and review a change, and stop before any code
-    Plan { change: String },
+    /// Investigate, plan and review a change, and ask you before any code
+    Plan { change: Option<String> },
     /// Answer the model's questions about an idea, then have it planned
-    Interview { idea: String },
+    Interview { idea: Option<String> },
     /// Split a large goal into FIDs and build them; with no words, go on
     Goal { goal: Option<String> },
     /// Take a FID through the loop, from where it stands
-    Build { fid: String },
+    Build {
+        /// By default you choose from a list
+        fid: Option<String>,
+    },
     /// Choose the model
     Model {
         /// By default you choose from the provider's list
@@ -168,6 +172,7 @@ pub fn split(text: &str) -> Option<(String, &str)> {
 pub fn parse(name: &str, rest: &str) -> Option<Result<Slash, String>> {
     Slash::command().find_subcommand(name)?;
     let words = match rest {
+        "" if name == "fid" => vec!["list".into()],
         "" => Vec::new(),
         _ if FREE_TEXT.contains(&name) && rest != "--help" => vec!["--".into(), rest.into()],
         // A shell would drop these, and here they are part of a sentence.
@@ -175,7 +180,15 @@ pub fn parse(name: &str, rest: &str) -> Option<Result<Slash, String>> {
         _ => shlex::split(rest).unwrap_or_else(|| words(rest)),
     };
     let parsed = Slash::try_parse_from([name.to_owned()].into_iter().chain(words));
-    Some(parsed.map_err(|error| harmless(&error.to_string()).replace("Usage: ", "Usage: /")))
+    let explain = |error: clap::Error| {
+        let text =
+            crate::console::slashed(&harmless(&error.to_string())).replace("Usage: ", "Usage: /");
+        text.replace(
+            "\n\nFor more information, try '--help'.",
+            &format!("\n/help {name} says more."),
+        )
+    };
+    Some(parsed.map_err(explain))
 }
 
 fn words(text: &str) -> Vec<String> {
@@ -217,7 +230,12 @@ pub fn help(client: &SavantClient, topic: Option<&str>) -> Result<(), String> {
     if let Some(name) = topic.map(|name| name.trim_start_matches('/')) {
         let own = || commands.iter().find(|(own, _)| own == name).map(line);
         let text = parse(name, "--help").and_then(Result::err).or_else(own);
-        render::print(&text.ok_or_else(|| format!("there is no command /{name}"))?);
+        let text = text.ok_or_else(|| format!("there is no command /{name}"))?;
+        render::print(&render::wrap::block(
+            &text,
+            "",
+            crate::console::columns().unwrap_or(usize::MAX),
+        ));
         return Ok(());
     }
     let mut rest = commands.iter();
@@ -265,6 +283,8 @@ mod tests {
     fn a_path_is_no_command_and_a_sentence_needs_no_quotes() {
         assert_eq!(split("/usr/bin/env fails"), None);
         let (name, rest) = split("/Plan --force isn't \"safe\"").unwrap();
-        assert!(matches!(parse(&name, rest), Some(Ok(Slash::Plan { change })) if change == rest));
+        assert!(
+            matches!(parse(&name, rest), Some(Ok(Slash::Plan { change })) if change.as_deref() == Some(rest))
+        );
     }
 }

@@ -28,7 +28,8 @@ pub struct Activity {
 #[derive(Default)]
 pub struct Work {
     pub role: String,
-    pub fid: Option<FidId>,
+    /// Its FID's number, or what it was asked to do.
+    pub subject: String,
     /// Its last few, oldest first.
     pub steps: Vec<String>,
     /// The last step has not ended.
@@ -45,8 +46,14 @@ impl Activity {
             }
             Event::Fid { id, .. } => drop(self.fid.get_or_insert(*id)),
             Event::AgentStarted { agent, role, fid, .. } => {
-                self.roles
-                    .insert(*agent, Work { role: harmless(role), fid: *fid, ..Work::default() });
+                self.roles.insert(
+                    *agent,
+                    Work {
+                        role: harmless(role),
+                        subject: fid.map(|fid| format!("{:03}", fid.number)).unwrap_or_default(),
+                        ..Work::default()
+                    },
+                );
             }
             Event::Agent { agent, event, .. } => {
                 self.roles.get_mut(agent).into_iter().for_each(|work| work.apply(event))
@@ -84,6 +91,10 @@ impl Work {
             Event::ToolStarted { tool, subject, .. } => format!("{} {subject}", verb(tool)),
             Event::CheckStarted { command, .. } => format!("Check {}", headline(command, 200)),
             Event::ExperimentStarted { variant } => format!("Try {variant}"),
+            Event::Prompt(task) if self.subject.is_empty() => {
+                self.subject = one_line(&harmless(&headline(&task.text, 200)));
+                return;
+            }
             Event::Output { text } => {
                 self.output =
                     harmless(text).lines().map(|line| line.replace('\t', "    ")).collect();

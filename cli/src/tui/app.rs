@@ -18,6 +18,8 @@ use crate::session::{Delivery, Request, Session, paste_image};
 const LONG_TURN: Duration = Duration::from_secs(10);
 /// Long enough to have edited a file elsewhere.
 const AWAY: Duration = Duration::from_secs(3);
+/// A second Ctrl+C this soon is meant for the same job.
+const REPEAT: Duration = Duration::from_millis(400);
 const IMAGE_ENDINGS: &[&str] = &["gif", "jpeg", "jpg", "png", "webp"];
 
 pub struct App<'a> {
@@ -34,6 +36,8 @@ pub struct App<'a> {
     /// The last key asked for a list, which a draft need not be guarded from.
     is_summoning: bool,
     last_key: Instant,
+    /// When Ctrl+C last stopped a job.
+    interrupted: Option<Instant>,
 }
 
 pub enum Errand {
@@ -58,6 +62,7 @@ impl<'a> App<'a> {
             errands,
             is_in_chord: false,
             is_summoning: false,
+            interrupted: None,
             last_key: Instant::now(),
         }
     }
@@ -170,11 +175,14 @@ impl<'a> App<'a> {
             Key::Tab => self.composer.completion.offer(&self.composer.draft),
             Key::BackTab => self.session.start(Request::NextMode),
             Key::Esc => drop(self.composer.escape() || self.session.interrupt(None)),
-            Key::Ctrl('c') if self.session.interrupt(None) => {}
+            Key::Ctrl('c') if self.session.interrupt(None) => {
+                self.interrupted = Some(Instant::now())
+            }
+            Key::Ctrl('c') if self.interrupted.is_some_and(|then| then.elapsed() < REPEAT) => {}
             Key::Ctrl('c' | 'd') if is_empty => self.session.end(),
             Key::Ctrl('c') => {
-                self.composer.draft.clear();
-                self.composer.completion.menu = None;
+                self.session.remember(self.composer.draft.message().text);
+                self.composer.reset();
             }
             Key::Up if is_empty && let Some(waiting) = self.session.take_back() => {
                 self.composer.give_back(waiting)

@@ -43,6 +43,8 @@ pub enum Motion {
     FieldBack,
     WordEnd,
     NextWord,
+    /// This many bytes away.
+    By(isize),
 }
 
 /// The draft in rows of at most some width.
@@ -76,11 +78,6 @@ impl Draft {
             }
         }
         message
-    }
-
-    pub fn clear(&mut self) {
-        self.checkpoint();
-        (self.text, self.cursor) = Default::default();
     }
 
     pub fn insert(&mut self, text: &str) {
@@ -128,8 +125,7 @@ impl Draft {
 
     fn target(&self, motion: Motion) -> usize {
         let (before, after) = self.around_cursor();
-        let is_word =
-            |grapheme: &str| grapheme.starts_with(|c: char| c.is_alphanumeric() || c == '_');
+        let is_word = |grapheme: &str| grapheme.starts_with(is_in_word);
         let is_field = |grapheme: &str| !grapheme.trim().is_empty();
         let back = |within: &dyn Fn(&str) -> bool| {
             let graphemes = before.grapheme_indices(true).rev().skip_while(|(_, g)| !within(g));
@@ -152,6 +148,7 @@ impl Draft {
             Motion::FieldBack => back(&is_field),
             Motion::WordEnd => forward(false),
             Motion::NextWord => forward(true),
+            Motion::By(bytes) => self.cursor.saturating_add_signed(bytes),
         }
     }
 
@@ -262,6 +259,10 @@ impl Draft {
         };
         (paint(ACCENT, &label), label.width())
     }
+}
+
+pub fn is_in_word(character: char) -> bool {
+    character.is_alphanumeric() || character == '_'
 }
 
 impl Layout {

@@ -1,6 +1,6 @@
 //! The keys that edit a draft: those of Emacs, and if the operator likes, those of Vi.
 
-use super::draft::{Draft, Motion};
+use super::draft::{Draft, Motion, is_in_word};
 use super::keys::Key;
 
 /// It says whether the key was one of its own.
@@ -44,6 +44,8 @@ pub fn emacs(draft: &mut Draft, key: &Key) -> bool {
 pub struct Normal {
     count: usize,
     operator: Option<char>,
+    /// A key that needs the next one, as `f` does.
+    prefix: Option<char>,
 }
 
 /// What follows a key in normal mode.
@@ -62,6 +64,17 @@ impl Normal {
     }
 
     pub fn key(&mut self, draft: &mut Draft, key: char) -> Next {
+        if let Some(prefix) = self.prefix.take() {
+            let (operator, _) = (self.operator.take(), std::mem::take(&mut self.count));
+            let motion = reach(draft, prefix, key, operator.is_some());
+            return motion.map_or(Next::Stay, |motion| along(draft, operator, motion));
+        }
+        if self.operator != Some('r')
+            && ("fFtTg\"'`mqz".contains(key) || self.operator.is_some() && "ia".contains(key))
+        {
+            self.prefix = Some(key);
+            return Next::Stay;
+        }
         if let Some(digit) = key.to_digit(10).filter(|digit| *digit > 0 || self.count > 0)
             && self.operator != Some('r')
         {
@@ -119,8 +132,7 @@ fn command(draft: &mut Draft, operator: Option<char>, key: char) -> Next {
                 });
             }
         }
-        (Some('d' | 'c'), Some(motion), _) => draft.kill(motion),
-        (Some('y'), Some(motion), _) => draft.copy(motion),
+        (Some('d' | 'c' | 'y'), Some(motion), _) => return along(draft, operator, motion),
         (Some(_), ..) => {}
         (None, _, 'e') => [Motion::Right, Motion::WordEnd, Motion::Left]
             .into_iter()
@@ -131,6 +143,44 @@ fn command(draft: &mut Draft, operator: Option<char>, key: char) -> Next {
         _ => {}
     }
     if operator == Some('c') { Next::Insert } else { Next::Stay }
+}
+
+fn along(draft: &mut Draft, operator: Option<char>, motion: Motion) -> Next {
+    match operator {
+        None => draft.go(motion),
+        Some('y') => draft.copy(motion),
+        Some(_) => draft.kill(motion),
+    }
+    if operator == Some('c') { Next::Insert } else { Next::Stay }
+}
+
+/// Where a pair of keys such as `fx` or `iw` leads. For a word, the cursor goes to its start first.
+fn reach(draft: &mut Draft, prefix: char, key: char, is_inclusive: bool) -> Option<Motion> {
+    let (before, after) = draft.around_cursor();
+    let (before, after) = (before.rsplit('\n').next()?, after.split('\n').next()?);
+    let width = |character: Option<char>| character.map_or(0, char::len_utf8);
+    let ahead = || after.match_indices(key).map(|(at, _)| at).find(|at| *at > 0);
+    let bytes = match (prefix, key) {
+        ('f', _) => ahead()? + if is_inclusive { key.len_utf8() } else { 0 },
+        ('t', _) if is_inclusive => ahead()?,
+        ('t', _) => ahead()? - width(after[..ahead()?].chars().next_back()),
+        ('F' | 'T', _) => {
+            let at = before.rfind(key)? + if prefix == 'T' { key.len_utf8() } else { 0 };
+            return Some(Motion::By(at as isize - before.len() as isize));
+        }
+        ('i' | 'a', 'w') => {
+            let (back, rest) = (
+                before.len() - before.trim_end_matches(is_in_word).len(),
+                after.trim_start_matches(is_in_word),
+            );
+            let length = back + after.len()
+                - if prefix == 'a' { rest.trim_start().len() } else { rest.len() };
+            draft.go(Motion::By(-(back as isize)));
+            length
+        }
+        _ => return None,
+    };
+    Some(Motion::By(bytes as isize))
 }
 
 fn open(draft: &mut Draft, key: char) -> Next {
@@ -185,6 +235,11 @@ mod tests {
             ("0erX", "on|X two three"),
             ("ddu", "|one two three"),
             ("03x", "| two three"),
+            ("0ftD", "one| "),
+            ("0dth", "|hree"),
+            ("Fwciw", "one | three"),
+            ("0wdaw", "one |three"),
+            ("0gx", "|one two three"),
             ("O", "|\none two three"),
         ] {
             let mut draft = Draft::default();

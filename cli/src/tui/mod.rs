@@ -72,7 +72,7 @@ pub async fn attend(
     window.measure(&mut app);
     app.session.start(Request::Open);
 
-    let (mut exit_code, mut is_urgent) = (0, true);
+    let (mut exit_code, mut is_urgent, mut has_early_keys) = (0, true, keyboard.has_keys());
     while !app.session.is_ending {
         let is_due = std::mem::take(&mut is_urgent) || window.drawn.elapsed() >= FRAME;
         if is_due {
@@ -94,7 +94,13 @@ pub async fn attend(
                 app.session.end();
             }
             bytes = keyboard.read() => match bytes {
-                Some(bytes) => pressed = keys.feed(&bytes, Instant::now()),
+                Some(mut bytes) => {
+                    // An Enter that was typed before the terminal became raw has turned into a line feed.
+                    if std::mem::take(&mut has_early_keys) && let Some(last @ b'\n') = bytes.last_mut() {
+                        *last = b'\r';
+                    }
+                    pressed = keys.feed(&bytes, Instant::now());
+                }
                 None => app.session.end(),
             },
             _ = interrupts.recv() => pressed.push(Key::Ctrl('c')),

@@ -139,7 +139,7 @@ impl Panel {
             }
         }
         let hint = match (self.focus, field) {
-            (Focus::Waiting(_), _) => "Tab to answer",
+            (Focus::Waiting(_), _) => "Tab to answer; no draft is sent meanwhile",
             (Focus::Left, _) => "Tab to answer · Enter sends your message",
             (_, Field::Keys) => "a key or ↑↓, then Enter",
             (_, Field::Filter) => "↑↓ and Enter",

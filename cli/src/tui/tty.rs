@@ -96,6 +96,10 @@ impl Keyboard {
         pipe::Receiver::from_owned_fd_unchecked(io::stdin().as_fd().try_clone_to_owned()?).map(Self)
     }
 
+    pub fn has_keys(&self) -> bool {
+        rustix::io::ioctl_fionread(&self.0).is_ok_and(|bytes| bytes > 0)
+    }
+
     /// At least one byte, or `None` once the terminal is gone.
     pub async fn read(&self) -> Option<Vec<u8>> {
         loop {

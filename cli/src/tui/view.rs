@@ -4,6 +4,8 @@ use ansi_to_tui::IntoText;
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Constraint, Layout, Rect};
 
+use ratatui::style::Style;
+use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, BorderType, Padding, Paragraph, Widget};
 
 use super::activity::{Activity, Work};
@@ -123,7 +125,11 @@ fn waiting(app: &App, columns: usize) -> Vec<String> {
                 if *delivery == Delivery::AtNextStep { "↳ steering:" } else { "↳ queued:" };
             format!("{} {}", paint(DIM, when), shorten(&harmless(text), columns.saturating_sub(13)))
         });
-    (!waiting.is_empty()).then(String::new).into_iter().chain(rows).collect()
+    let earlier = waiting
+        .len()
+        .checked_sub(WAITING_ROWS + 1)
+        .map(|more| paint(DIM, &format!("↳ {} before these", more + 1)));
+    (!waiting.is_empty()).then(String::new).into_iter().chain(earlier).chain(rows).collect()
 }
 
 fn progress(
@@ -158,13 +164,12 @@ fn side_by_side(roles: &[&Work], columns: usize) -> Vec<String> {
     let mut cells = Buffer::empty(Rect::new(0, 0, width, ROLE_ROWS as u16 + 2));
     let areas = Layout::horizontal(vec![Constraint::Fill(1); shown]).spacing(1).split(cells.area);
     for (work, area) in roles.iter().zip(areas.iter()) {
-        let part = work.fid.map(|fid| format!("{:03} ", fid.number)).unwrap_or_default();
-        let title = ratatui::text::Span::styled(
-            format!(" {} {part}", work.role),
-            ratatui::style::Style::from(ACCENT).not_dim(),
-        );
-        let border = Block::bordered().border_type(BorderType::Rounded).border_style(DIM);
         let room = usize::from(area.width).saturating_sub(4);
+        let title = Line::from(vec![
+            Span::styled(format!(" {} ", work.role), Style::from(ACCENT).not_dim()),
+            Span::raw(shorten(&work.subject, room.saturating_sub(work.role.len() + 2)) + " "),
+        ]);
+        let border = Block::bordered().border_type(BorderType::Rounded).border_style(DIM);
         let mut lines: Vec<_> = work.steps.iter().map(|step| shorten(step, room)).collect();
         lines.extend(work.output.last().map(|line| paint(DIM, &shorten(line, room))));
         lines.extend(lines.is_empty().then(|| paint(DIM, "thinking")));

@@ -59,7 +59,7 @@ impl Turn<'_> {
                 self.follow_up(&effect, &mut output);
                 output
             }
-            Decision::Refuse(reason) => Output::error(reason),
+            Decision::Refuse(_) => Output::error("it is secret, excluded or outside the project"),
             Decision::Ask(_) => Output::error("reading it needs approval"),
         }
     }

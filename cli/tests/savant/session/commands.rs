@@ -121,10 +121,12 @@ fn a_plan_is_made_listed_built_and_reviewed() {
     let window = Window::open(&project, &server, &[]);
     window
         .say("/plan don't stop at 41")
+        .sees(ASKING)
+        .say("n")
         .rests_at("to go on: /build FID")
         .say("/fid list")
         .sees("converged            ");
-    window.say("/build 1").sees(ASKING).say("y").rests_at("VERIFIED");
+    window.say("/build").sees(PICKING).say("").sees(ASKING).say("y").rests_at("VERIFIED");
     let requests = server.requests().len();
     window.say("/review").until("a review", |_| server.requests().len() > requests);
     window.say("/history").sees("don't stop at 41\n  2  verified      Go on with FID");

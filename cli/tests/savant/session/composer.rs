@@ -135,3 +135,14 @@ fn vi_keys_are_a_setting() {
     window.press("one two").press(ESC).sees("NORMAL").press("0cwzero\x1bA").say(" three");
     assert_eq!(said(&server, 0), ["zero two three"]);
 }
+
+#[test]
+fn a_first_message_can_be_an_argument_and_a_cleared_draft_is_in_the_history() {
+    let (project, server) = (Project::failing(), answering());
+    let window = Window::open(&project, &server, &["--mode=analyze", "what is here?"]);
+    window.rests_at("Reply 0").press("second thoughts\x03");
+    assert_eq!(said(&server, 0).last().unwrap(), "what is here?");
+    wait_until("the history", || project.sh("cat ../home/history/* 2>&1 || :").contains("second"));
+    window.press(UP).drafts("❯ second thoughts");
+    assert!(project.does(&["audti"]).unwrap_err().contains("similar subcommand"));
+}

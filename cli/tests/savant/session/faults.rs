@@ -105,7 +105,13 @@ fn u4_text_from_an_input_method_is_edited_by_grapheme() {
 fn u5_every_way_out_restores_the_terminal() {
     let exits: [(fn(&Window), _); 5] = [
         (|window| _ = window.say("/exit"), 0),
-        (|window| _ = window.press("\x03\x03"), 0),
+        (
+            |window| {
+                _ = window
+                    .until("the exit", |window| window.press("\x03").text().contains("To go on"))
+            },
+            0,
+        ),
         (|window| _ = window.press("\x04"), 0),
         (|window| send(Signal::TERM, &window.child), 130),
         (|window| send(Signal::HUP, &window.child), 130),

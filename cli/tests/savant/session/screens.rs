@@ -123,7 +123,13 @@ fn the_first_run_ends_in_a_working_session_and_is_not_repeated() {
     project.settings(&absent.concat());
     let window = Window::start(&project, |_| {});
     assert_snapshot!("first_run", window.sees(PICKING).picture());
-    window.say("compat").sees("Its address").say(&format!("{}/v1", server.url()));
+    window
+        .say("compat")
+        .sees("Its address")
+        .say("no address")
+        .sees("No models were found")
+        .say("a");
+    window.sees("Its address").say(&format!("{}/v1", server.url().trim_start_matches("http://")));
     window.sees("Key for").say("wrong-key").sees("no such key").sees(PICKING).say("compat");
     window.sees("Key for").say("right-key").sees("Which model?").say("test");
     window.rests_at("for new sessions too").say("hi").rests_at("Hello.");

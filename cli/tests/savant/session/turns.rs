@@ -24,8 +24,16 @@ fn enter_steers_the_turn_and_tab_waits_for_the_next() {
 fn esc_ends_the_command_and_gives_back_what_was_waiting() {
     let (project, server) = (Project::failing(), Server::start([shell("sleep 600")]));
     let window = Window::open(&project, &server, &[]);
-    window.say("go").sees("◦ Run").say("steer").sees("steering").press("queue\t").sees("queued");
-    window.press("\x1b").sees("■ interrupted").sees("❯ steer\n  queue");
+    window
+        .say("go")
+        .sees("◦ Run")
+        .say("steer")
+        .sees("steering")
+        .press("queue\t")
+        .sees("queued")
+        .say("/new")
+        .sees("queued: /new");
+    window.press("\x1b").sees("not run: /new").sees("■ interrupted").sees("❯ steer\n  queue");
     assert_eq!(server.requests().len(), 1);
 }
 
@@ -121,7 +129,7 @@ fn a_question_too_long_for_the_live_area_is_shown_whole() {
     let window = Window::open(&project, &server, &[]);
     window.say("go").sees(ASKING);
     assert_eq!(window.text().matches("echo part").count(), 40);
-    window.press(ESC).rests_at("■ interrupted");
+    assert!(!window.press(ESC).rests_at("■ interrupted").text().contains("nobody"));
 }
 
 #[test]
