@@ -12,6 +12,7 @@ mod fids;
 mod graph;
 mod keyboard;
 mod operator;
+mod options;
 mod render;
 mod reports;
 mod review;

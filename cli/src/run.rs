@@ -9,8 +9,9 @@ use savant_common::text::decode;
 use savant_common::{Event, Image, Mode, Outcome, UserMessage, Verdict};
 use savant_sdk::{Aim, Commission, Frontend, SavantClient, Task};
 
-use crate::args::{Args, Run};
+use crate::args::Args;
 use crate::operator::Operator;
+use crate::options::Run;
 use crate::{Failure, client, console, keyboard};
 
 const MAX_INPUT_BYTES: u64 = 16 << 20;

@@ -88,7 +88,10 @@ pub(super) fn finished(label: &str, ending: Ending, summary: &str, changed: &[St
 
 pub fn plan(fid: FidId, path: &Path, text: &str) -> String {
     let body = match console::columns() {
-        Some(columns) => markdown(text, columns.saturating_sub(2)),
+        Some(columns) => {
+            let sections = text.split("\n## ").map(|section| section.replacen("\n\n", "\n", 1));
+            markdown(&sections.collect::<Vec<_>>().join("\n## "), columns.saturating_sub(2))
+        }
         None => {
             let lines = text.lines().map(|line| {
                 match line

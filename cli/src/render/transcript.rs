@@ -131,7 +131,10 @@ impl Transcript {
                 self.line(&paint(DIM, &format!("{id} {status}: {}", headline(title, 100))));
             }
             Event::Progress { fid, text } => self.line(&self.labels.progress(*fid, text)),
-            Event::Plan { fid, path, text } => self.line(roles::plan(*fid, path, text).trim_end()),
+            Event::Plan { fid, path, text } => {
+                self.end_words();
+                print(&(self.enter(Section::Words) + &roles::plan(*fid, path, text)));
+            }
             Event::AgentStarted { agent, role, fid, .. } => {
                 self.labels.assign(*agent, *fid);
                 self.status(&self.labels.agent(*agent, role));

@@ -8,7 +8,7 @@ use savant_sdk::{SavantClient, Task};
 use super::slash::{Dev, Permit};
 use crate::dialog::{Choice, pick};
 use crate::render::{self, BOLD, DIM, harmless, paint};
-use crate::{Failure, args, console};
+use crate::{Failure, console, options};
 
 const EFFORTS: [&str; 4] = ["default", "low", "medium", "high"];
 
@@ -79,15 +79,15 @@ pub async fn effort(client: &SavantClient, named: Option<String>) {
     let _ = refresh(client).await;
 }
 
-pub async fn mode(named: Option<args::Mode>) {
-    let describe = |mode: &args::Mode| {
+pub async fn mode(named: Option<options::Mode>) {
+    let describe = |mode: &options::Mode| {
         let help =
             mode.to_possible_value().and_then(|value| value.get_help().map(ToString::to_string));
         Choice::new(Mode::from(*mode), help.unwrap_or_default())
     };
     let chosen = match named {
         Some(mode) => Some(mode),
-        None => pick("Which mode?", args::Mode::value_variants().into(), describe).await,
+        None => pick("Which mode?", options::Mode::value_variants().into(), describe).await,
     };
     if let Some(mode) = chosen {
         console::state(|state| (state.task.mode, state.mode) = (Some(mode.into()), mode.into()));

@@ -4,7 +4,7 @@ use savant_common::Finding;
 use savant_common::text::decode;
 use savant_sdk::{Operator, SavantClient};
 
-use super::requests::{asking, turn};
+use super::turns;
 use crate::console::{self, Message};
 use crate::dialog::{Choice, Dialog, pick};
 use crate::render::{self, BOLD, DIM, Highlighter, paint};
@@ -65,7 +65,7 @@ pub async fn triage(client: &SavantClient) -> Result<u8, Failure> {
         };
         let text =
             format!("Mend what the audit found:{}", returned.iter().map(line).collect::<String>());
-        return turn(client, asking(text.clone().into())?, text.into()).await;
+        return turns::say(client, text.clone(), text.into()).await;
     }
     if has_accepted && console::current().is_some() {
         return conversation::verify(None).await;

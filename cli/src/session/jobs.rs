@@ -87,7 +87,7 @@ impl Session {
 
     /// Has `message` sent once the session has opened.
     pub fn queue_first(&mut self, message: Option<String>) {
-        self.queue.extend(message.map(|text| (text.clone().into(), Request::Prompt(text.into()))));
+        self.queue.extend(message.map(|text| (text.clone().into(), Request::Prompt(text))));
     }
 
     /// Takes what the operator entered. If it cannot be understood, the error says why.
@@ -103,12 +103,12 @@ impl Session {
             (Request::Slash(Slash::Exit), _) => self.end(),
             (Request::Prompt(prompt), Some(job))
                 if delivery == Delivery::AtNextStep
-                    && prompt.images.is_empty()
+                    && entered.images.is_empty()
                     && job.is_turn
                     && !job.yields
                     && !job.cancel.is_cancelled() =>
             {
-                job.steering.send(&prompt.text)
+                job.steering.send(prompt)
             }
             (_, Some(job)) if !request.only_looks() => {
                 if job.yields && delivery == Delivery::AtNextStep && request.ends_an_audit() {
@@ -202,7 +202,7 @@ impl Session {
         match unheard.text.is_empty() {
             true => {}
             false if ran_the_loop => self.tell(Message::Draft(unheard)),
-            false => self.queue.push_front((unheard.clone(), Request::Prompt(unheard))),
+            false => self.queue.push_front((unheard.clone(), Request::Prompt(unheard.text))),
         }
         if let Some((entered, request)) = self.queue.pop_front() {
             self.start_as(entered, request);

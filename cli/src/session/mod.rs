@@ -12,14 +12,16 @@ mod plain;
 mod recall;
 mod requests;
 mod setup;
+mod shell;
 pub mod slash;
+mod turns;
 
 use std::io::{self, IsTerminal};
 
 use savant_sdk::{Resume, Task};
 
-use crate::args::Options;
 use crate::console::{self, Shared};
+use crate::options::Options;
 use crate::{Failure, client, keyboard, tui};
 pub use clipboard::paste_image;
 pub use jobs::{Delivery, Inbox, Session};

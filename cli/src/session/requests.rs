@@ -1,27 +1,18 @@
 //! What the operator can ask for, and how each thing is done.
 
-use savant_common::text::count;
-use savant_common::{Event, Mode, UserMessage};
-use savant_sdk::{Aim, Frontend, Resume, SavantClient, Task};
+use savant_common::UserMessage;
+use savant_sdk::SavantClient;
 
 use super::slash::{self, Slash};
-use super::{Judged, choices, clipboard, findings, recall, setup};
+use super::{choices, clipboard, findings, recall, setup, shell, turns};
 use crate::args::Shared;
-use crate::console::{self, Message};
-use crate::dialog::{Dialog, Field};
-use crate::operator::Operator;
-use crate::render::{self, BAD, DIM, harmless, paint};
-use crate::run::{self, Purpose};
-use crate::{Failure, client, commands, conversation, fids};
-
-/// Of the operator's own command. The model hears less.
-const MAX_OUTPUT_BYTES: usize = 200_000;
-const HEARSAY: &str = "The model hears of your commands, less any secrets, with your next message.";
+use crate::{Failure, client, commands, console, conversation, fids, render};
 
 pub enum Request {
     /// The session's start.
     Open,
-    Prompt(UserMessage),
+    /// These words, with any pictures that were entered.
+    Prompt(String),
     Slash(Slash),
     Shell(String),
     SearchHistory,
@@ -45,7 +36,7 @@ impl Request {
             return Ok(Self::Shell(line.trim().into()));
         }
         let Some((name, rest)) = slash::split(text) else {
-            return Ok(Self::Prompt(entered.clone()));
+            return Ok(Self::Prompt(entered.text.clone()));
         };
         if let Some(parsed) = slash::parse(&name, rest) {
             return parsed.map(Self::Slash);
@@ -64,7 +55,7 @@ impl Request {
             let advice = problems.into_iter().find(is_its_file).or(near).unwrap_or(advice.into());
             return Err(render::error_text(&format!("there is no command /{name}; {advice}")));
         };
-        Ok(Self::Prompt(UserMessage { text: prompt.with(rest), images: entered.images.clone() }))
+        Ok(Self::Prompt(prompt.with(rest)))
     }
 
     /// Whether it can run beside a turn.
@@ -133,28 +124,24 @@ impl Request {
         let result = async {
             match self {
                 Self::Open => setup::open(&client).await?,
-                Self::Prompt(prompt) => return turn(&client, asking(prompt)?, entered).await,
+                Self::Prompt(prompt) => return turns::say(&client, prompt, entered).await,
                 Self::Slash(slash) => return command(&client, slash, entered).await,
-                Self::Shell(line) => shell(&client, &line).await?,
+                Self::Shell(line) => shell::run(&client, &line).await?,
                 Self::SearchHistory => recall::search_history(&client).await,
                 Self::NextMode => choices::next_mode(),
-                Self::CheckFiles => check_files(&client),
+                Self::CheckFiles => turns::check_files(&client),
             }
             Ok(0)
         };
         let result = result.await;
         if changes_files {
-            check_files(&client);
+            turns::check_files(&client);
         }
         result
     }
 }
 
 async fn command(client: &SavantClient, slash: Slash, entered: UserMessage) -> Result<u8, Failure> {
-    let looping = |text: String, purpose, fid| {
-        let task = asking(UserMessage { text, images: entered.images.clone() })?;
-        run::commission(task, purpose, fid, Aim::default(), client)
-    };
     match slash {
         Slash::Help { command } => slash::help(client, command.as_deref())?,
         Slash::New => recall::start_afresh(client).await,
@@ -162,43 +149,15 @@ async fn command(client: &SavantClient, slash: Slash, entered: UserMessage) -> R
         Slash::History => conversation::list_turns(client)?,
         Slash::Expand => recall::expand(client).await?,
         Slash::Copy { block } => clipboard::copy(client, block)?,
-        Slash::Compact { guidance } => {
-            let (resume, prompt) =
-                (Some(console::conversation(None)?), guidance.unwrap_or_default().into());
-            let mut operator = Operator { is_metered: true, ..Operator::new(false) };
-            return Ok(client
-                .compact(Task { resume, prompt, ..console::task()? }, &mut operator)
-                .await
-                .exit_code());
-        }
+        Slash::Compact { guidance } => return turns::compact(client, guidance).await,
         Slash::Context => recall::context(client)?,
         Slash::Cost => recall::cost(client)?,
         Slash::Exit => {}
         Slash::Findings => return findings::triage(client).await,
-        Slash::Plan { change } => {
-            let change = given(change, "What should be planned?").await?;
-            let mut task = looping(change, Purpose::Plan, None)?;
-            // With the operator at hand, the plan is put to them at once.
-            let is_asked = console::can_ask() && !task.assume_yes;
-            task.commission.iter_mut().for_each(|commission| commission.plan_only = !is_asked);
-            return turn(client, task, entered).await;
-        }
-        Slash::Interview { idea } => {
-            let mut task = looping(given(idea, "What is the idea?").await?, Purpose::Task, None)?;
-            task.background += include_str!("../../prompts/interview.md");
-            return turn(client, task, entered).await;
-        }
-        Slash::Goal { goal } => {
-            return turn(client, looping(goal.unwrap_or_default(), Purpose::Goal, None)?, entered)
-                .await;
-        }
-        Slash::Build { fid } => {
-            let fid = match fid {
-                Some(fid) => fid,
-                None => fids::pick_open(client).await?,
-            };
-            return turn(client, looping(String::new(), Purpose::Task, Some(fid))?, entered).await;
-        }
+        Slash::Plan { change } => return turns::plan(client, change, entered).await,
+        Slash::Interview { idea } => return turns::interview(client, idea, entered).await,
+        Slash::Goal { goal } => return turns::goal(client, goal, entered).await,
+        Slash::Build { fid } => return turns::build(client, fid, entered).await,
         Slash::Model { model, default } => choices::model(client, model, default).await?,
         Slash::Effort { level } => choices::effort(client, level).await,
         Slash::Provider { name } => setup::provider(client, name).await?,
@@ -221,87 +180,4 @@ async fn command(client: &SavantClient, slash: Slash, entered: UserMessage) -> R
         }
     }
     Ok(0)
-}
-
-/// `words`, or else the operator's answer to `question`.
-async fn given(words: Option<String>, question: &str) -> Result<String, Failure> {
-    match words {
-        Some(words) => Ok(words),
-        None => {
-            Ok(Dialog::new(question, Field::Words).words().await.ok_or("nothing was started")?)
-        }
-    }
-}
-
-/// The next turn of the session's conversation.
-pub fn asking(prompt: UserMessage) -> Result<Task, Failure> {
-    Ok(Task { prompt, resume: console::current().map(Resume::Session), ..console::task()? })
-}
-
-/// If the turn cannot start, what was `entered` for it goes back to the composer.
-pub async fn turn(client: &SavantClient, task: Task, entered: UserMessage) -> Result<u8, Failure> {
-    let mut operator = Operator { is_metered: true, ..Operator::new(false) };
-    // A built-in command has been shown as it was entered.
-    let is_shown = task.commission.is_some()
-        || slash::split(&entered.text).is_some_and(|(name, _)| name == "interview");
-    operator.transcript.iter_mut().for_each(|transcript| transcript.skips_prompt = is_shown);
-    let outcome = client.run(task, &mut operator).await;
-    if !operator.was_heard {
-        console::send(Message::Draft(entered));
-        return Ok(outcome.exit_code());
-    }
-    let is_stale = console::state(|state| {
-        state.task.background.clear();
-        let was_scaffold = state.task.mode.take_if(|mode| *mode == Mode::Scaffold).is_some();
-        was_scaffold || state.model.as_ref().map(|model| &model.id) != state.meter.model.as_ref()
-    });
-    if is_stale == Some(true) {
-        choices::refresh(client).await?;
-    }
-    Ok(outcome.exit_code())
-}
-
-fn check_files(client: &SavantClient) {
-    let Some(was) = console::state(|state| state.meter.judged().cloned()).flatten() else { return };
-    let mut tree = was.tree.clone();
-    let now = client.tree().ok();
-    if let Some(now) =
-        now.as_ref().filter(|now| was.is_fresh && client.only_adds(&tree, now).unwrap_or(false))
-    {
-        tree = now.clone();
-    }
-    let checked = Judged { is_outdated: now.as_ref() != Some(&tree), is_fresh: false, tree, ..was };
-    console::state(|state| {
-        state.meter.judged().filter(|judged| **judged == was).map(|judged| *judged = checked)
-    });
-}
-
-async fn shell(client: &SavantClient, line: &str) -> Result<(), Failure> {
-    struct Printer;
-    impl Frontend for Printer {
-        fn event(&mut self, event: &Event) {
-            console::send(Message::Event(event.clone().into()));
-            let Event::ToolFinished { summary, result, .. } = event else { return };
-            let output = savant_common::text::tail(&result.text, MAX_OUTPUT_BYTES).trim_end();
-            let left_out =
-                result.text.trim_end().lines().count().saturating_sub(output.lines().count());
-            let lines = [
-                (left_out > 0)
-                    .then(|| paint(DIM, &format!("… {} before these", count(left_out, "line")))),
-                (!output.is_empty()).then(|| harmless(output)),
-                result.is_error.then(|| paint(BAD, summary)),
-            ];
-            render::print(&lines.into_iter().flatten().map(|text| text + "\n").collect::<String>());
-        }
-    }
-    let (cancel, operator) = (console::task()?.cancel, savant_sdk::Operator::agreed());
-    let account = client.shell(line, &cancel, &mut Printer, &operator).await?;
-    if console::is_news(HEARSAY) {
-        render::say(HEARSAY);
-    }
-    console::state(|state| {
-        let news = &mut state.task.background;
-        *news = savant_common::text::tail(&format!("{news}{account}"), MAX_OUTPUT_BYTES / 4).into();
-    });
-    Ok(())
 }

@@ -4,7 +4,8 @@ use clap::{CommandFactory, Parser, Subcommand};
 use savant_common::{ModelId, Rule};
 use savant_sdk::SavantClient;
 
-use crate::args::{Mode, Shared};
+use crate::args::Shared;
+use crate::options::Mode;
 use crate::render::{self, ACCENT, BOLD, DIM, harmless, paint};
 
 /// These take the rest of the line as it is, with no quoting.

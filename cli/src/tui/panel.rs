@@ -127,17 +127,6 @@ impl Panel {
             _ => self.list.rows(most, columns),
         };
         let (typed, (row, column)) = self.typed(columns.saturating_sub(3));
-        let mut cursor = (rows.len() + self.list.selected.unwrap_or(0).min(most - 1), 0);
-        if *field == Field::Filter {
-            cursor = (rows.len() + row, column + 2);
-            rows.extend(typed.into_iter().chain(listed));
-        } else {
-            rows.extend(listed);
-            if *field != Field::Keys {
-                cursor = (rows.len() + row, column + 2);
-                rows.extend(typed);
-            }
-        }
         let hint = match (self.focus, field) {
             (Focus::Waiting(_), _) => "Tab to answer; no draft is sent meanwhile",
             (Focus::Left, _) => "Tab to answer · Enter sends your message",
@@ -146,10 +135,15 @@ impl Panel {
             _ if choices.is_empty() => "Enter",
             _ => "a number, ↑↓ or your own words, then Enter",
         };
-        rows.push(paint(
-            DIM,
-            &format!("  {hint} · Esc {}", if *interrupts { "interrupts" } else { "cancels" }),
-        ));
+        let hint = format!("  {hint} · Esc {}", if *interrupts { "interrupts" } else { "cancels" });
+        let (above, below, cursor) = match field {
+            Field::Filter => (typed, listed, (row, column + 2)),
+            // Beside a choice, the cursor would seem to select it.
+            Field::Keys => (Vec::new(), listed.clone(), (listed.len(), wrap::width(&hint) + 1)),
+            _ => (listed.clone(), typed, (listed.len() + row, column + 2)),
+        };
+        let cursor = (rows.len() + cursor.0, cursor.1);
+        rows.extend(above.into_iter().chain(below).chain([paint(DIM, &hint)]));
         (rows, cursor)
     }
 

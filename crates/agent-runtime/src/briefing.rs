@@ -218,7 +218,7 @@ pub(crate) fn sent_back(
     stopped_jobs: usize,
 ) -> String {
     format!(
-        "The harness ran the project's checks and audited the change{}.\n\n{}{}",
+        "The harness checked and audited the change{}.\n\n{}{}",
         if stopped_jobs > 0 { ", after stopping your background jobs" } else { "" },
         failures(evidence, usize::MAX),
         defects(findings, evidence),
@@ -231,7 +231,7 @@ pub(crate) fn objections(findings: &[Finding]) -> String {
     let lines: String =
         points.map(|finding| format!("- {}: {}\n", finding.place(), finding.evidence)).collect();
     format!(
-        "The checks pass, but the reviewers object:\n{lines}\nMend each, or say why it is wrong, and finish again."
+        "The audit found no defect, but the reviewers object:\n{lines}\nMend each, or say why it is wrong, and finish again."
     )
 }
 
