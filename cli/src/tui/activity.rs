@@ -18,7 +18,7 @@ pub struct Activity {
     pub fid: Option<FidId>,
     /// The Orchestrator's, or the harness's.
     pub own: Work,
-    pub roles: BTreeMap<u32, Work>,
+    roles: BTreeMap<u32, Work>,
     /// A word for what the model is doing.
     pub state: &'static str,
     /// The transcript ends in words, which a step is set apart from.
@@ -39,6 +39,11 @@ pub struct Work {
 }
 
 impl Activity {
+    /// A part of a goal has an Orchestrator of its own, which only waits unless it runs a check.
+    pub fn at_work(&self) -> Vec<&Work> {
+        self.roles.values().filter(|work| work.role != "orchestrator" || work.is_running).collect()
+    }
+
     pub fn apply(&mut self, event: &Event) {
         match event {
             Event::Phase { fid, stage } => {

@@ -36,7 +36,7 @@ pub fn work(
         ),
         None => paint(WARN, "?"),
     };
-    let mut roles: Vec<_> = activity.roles.values().map(|work| &*work.role).collect();
+    let mut roles: Vec<_> = activity.at_work().into_iter().map(|work| &*work.role).collect();
     roles.sort_unstable();
     roles.dedup();
     let doing = match (elapsed, activity.state) {

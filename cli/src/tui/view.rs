@@ -133,10 +133,10 @@ fn waiting(app: &App, columns: usize) -> Vec<String> {
 }
 
 fn progress(
-    Activity { preview, own, roles, follows_words, .. }: &Activity,
+    activity @ Activity { preview, own, follows_words, .. }: &Activity,
     columns: usize,
 ) -> Vec<String> {
-    let steps = match roles.values().collect::<Vec<_>>()[..] {
+    let steps = match activity.at_work()[..] {
         [] => running(own, "", columns),
         [alone] => running(alone, &format!("  {} ", paint(DIM, &alone.role)), columns),
         ref several => side_by_side(several, columns),

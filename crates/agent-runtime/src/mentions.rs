@@ -13,15 +13,17 @@ impl Turn<'_> {
     /// Records `prompt`, after each thing that it mentions. A word that names nothing is only a word.
     pub(crate) async fn record_with_mentions(&mut self, mut prompt: UserMessage) {
         let (mut news, mut remarks) = (String::new(), Vec::new());
-        for name in mentions(&prompt.text) {
-            if let Some(role) = self.team.roster.get(name) {
-                news += &match role.takes_errands() {
-                    true => format!("@{name} is a role: `delegate` the request to it.\n"),
-                    false => format!("@{name} works only in the loop: call `start_loop`.\n"),
-                };
-                continue;
-            }
-            for place in self.tools.context().places_named(name) {
+        let mut names = mentions(&prompt.text);
+        names.retain(|name| {
+            let role = self.team.roster.get(name);
+            news.extend(role.map(|role| match role.takes_errands() {
+                true => format!("@{name} is a role: `delegate` the request to it.\n"),
+                false => format!("@{name} works only in the loop: call `start_loop`.\n"),
+            }));
+            role.is_none()
+        });
+        for (name, places) in names.iter().zip(self.tools.context().places_named(&names)) {
+            for place in places {
                 let mut output = self.read_unasked(&place).await;
                 news += &format!("The user points to @{name}:\n{}\n", output.text.trim_end());
                 prompt.images.append(&mut output.images);

@@ -220,6 +220,8 @@ impl<'a> Turn<'a> {
                     match self.take_report(&reports, is_clear, vet) {
                         Some(Ok(report)) => return Ok(report),
                         Some(Err(flaw)) if refused + 1 == MAX_REFUSED_REPORTS => {
+                            // The rest is the report's schema, which is for the model.
+                            let flaw = headline(&flaw, 300);
                             return Err(Halt::Stopped(format!(
                                 "Each was refused, the last because {flaw}."
                             )));

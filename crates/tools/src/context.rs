@@ -1,5 +1,6 @@
 //! What the tools of one conversation work on.
 
+use std::cell::LazyCell;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
@@ -134,22 +135,25 @@ impl Context {
             .map_err(|error| error.to_string())
     }
 
-    /// What `read_files` takes for a file, for a range in one, or for a symbol's definitions.
-    pub fn places_named(&self, name: &str) -> Vec<String> {
-        let root = self.workspace.root();
-        let is_range = |end: &str| end.starts_with(|c: char| c.is_ascii_digit());
-        let file = name.rsplit_once(':').filter(|(_, end)| is_range(end));
-        if root.join(file.map_or(name, |(file, _)| file)).is_file() {
-            return vec![name.into()];
-        }
-        match self.index().map(|index| index.answer(&Query::Definition(name.into()))) {
-            Ok(Ok(Answer::Definitions(found))) => found
-                .iter()
-                .take(MAX_NAMESAKES)
-                .map(|entry| format!("{}:{}-{}", entry.file, entry.first_line, entry.last_line))
-                .collect(),
-            _ => Vec::new(),
-        }
+    /// For each name, what `read_files` takes for that file, range in one, or symbol's definitions.
+    pub fn places_named(&self, names: &[&str]) -> Vec<Vec<String>> {
+        let index = LazyCell::new(|| self.index());
+        let places = names.iter().map(|&name| {
+            let is_range = |end: &str| end.starts_with(|c: char| c.is_ascii_digit());
+            let file = name.rsplit_once(':').filter(|(_, end)| is_range(end));
+            if self.workspace.root().join(file.map_or(name, |(file, _)| file)).is_file() {
+                return vec![name.into()];
+            }
+            match index.as_ref().map(|index| index.answer(&Query::Definition(name.into()))) {
+                Ok(Ok(Answer::Definitions(found))) => found
+                    .iter()
+                    .take(MAX_NAMESAKES)
+                    .map(|entry| format!("{}:{}-{}", entry.file, entry.first_line, entry.last_line))
+                    .collect(),
+                _ => Vec::new(),
+            }
+        });
+        places.collect()
     }
 
     pub fn has_jobs(&self) -> bool {

@@ -12,7 +12,7 @@ fn whole() -> Value {
 }
 
 /// `a` and `b` can be built side by side, and `c` needs both.
-fn split() -> Line {
+pub fn split() -> Line {
     (
         "thinker",
         "",
@@ -22,7 +22,7 @@ fn split() -> Line {
     )
 }
 
-fn builds(cue: &'static str, line: &str) -> Line {
+pub fn builds(cue: &'static str, line: &str) -> Line {
     (
         "forge",
         cue,
@@ -33,7 +33,7 @@ fn builds(cue: &'static str, line: &str) -> Line {
     )
 }
 
-fn letters() -> Project {
+pub fn letters() -> Project {
     Project::committed(&[
         ("protocol.config.yaml", "commands:\n  test: test -s deps/tool\n"),
         (".gitignore", "deps/\n"),

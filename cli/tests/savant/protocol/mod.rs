@@ -2,7 +2,7 @@
 
 mod delegation;
 mod fids;
-mod goals;
+pub mod goals;
 mod hybrid;
 mod random;
 mod review;

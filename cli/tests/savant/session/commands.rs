@@ -2,6 +2,7 @@
 
 use super::*;
 use crate::protocol::cast;
+use crate::protocol::goals::{builds, letters, split};
 
 fn committed_and_failing() -> Project {
     let project = Project::failing();
@@ -170,4 +171,15 @@ fn the_reports_are_those_of_the_command_line() {
     window.say("/graph callers f").sees(project.does(&["graph", "callers", "f"]).unwrap().trim());
     window.say("/doctor").sees("sandbox").say("/init").sees("protocol.config.yaml, .gitignore");
     window.say("/help undo").sees("Usage: /undo [OPTIONS]");
+}
+
+#[test]
+fn a_goal_shows_the_roles_that_build_its_parts_side_by_side() {
+    let server = cast([split(), builds("Part a", "sleep 600"), builds("Part b", "sleep 600")]);
+    let project = letters();
+    let window = Window::open(&project, &server, &[]);
+    window.say("/goal letters").sees(ASKING).say("y");
+    window.until("both parts", |window| window.screen().matches("│ Run sleep 600").count() == 2);
+    assert!(!window.screen().contains("orchestrator"));
+    window.press(ESC).rests_at("INTERRUPTED");
 }

@@ -92,33 +92,22 @@ fn an_edit_by_hand_outdates_the_verdict() {
 
 #[test]
 fn a_finding_is_accepted_or_sent_back() {
-    let (project, script) = rewritten_test();
-    let server = Server::start(script);
-    let window = Window::open(&project, &server, &[]);
-    window
-        .say("fix it")
-        .rests_at("! needs review")
-        .say("/findings")
-        .sees(ASKING)
-        .say("a")
-        .rests_at("✓ verified");
-
-    let (project, script) = rewritten_test();
-    let mend = [
+    let decide = |key, then: Vec<Response>| {
+        let (project, script) = rewritten_test();
+        let server = Server::start(script.into_iter().chain(then));
+        let window = Window::open(&project, &server, &[]);
+        window.say("fix it").rests_at("! needs review").say("/findings").sees(ASKING);
+        window.say(key).rests_at("✓ verified");
+        server
+    };
+    decide("a", Vec::new());
+    let mend = vec![
         replace("test_cart.py", "41", "42"),
         read("cart.py"),
         replace("cart.py", "41", "42"),
         done(),
     ];
-    let server = Server::start(script.into_iter().chain(mend));
-    let window = Window::open(&project, &server, &[]);
-    window
-        .say("fix it")
-        .rests_at("! needs review")
-        .say("/findings")
-        .sees(ASKING)
-        .say("s")
-        .rests_at("✓ verified");
+    let server = decide("s", mend);
     assert!(said(&server, 3)[1].contains("test-rewritten at test_cart.py:7"));
 }
 
