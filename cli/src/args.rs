@@ -89,6 +89,8 @@ pub enum Shared {
     /// List, show, start, approve and close FIDs, the records of planned changes
     #[command(subcommand)]
     Fid(crate::fids::Command),
+    /// List, search, add, edit and forget what Savant remembers
+    Memory(crate::memory::Args),
     /// List the roles, with their tools and models
     Roles {
         /// One JSON object a line

@@ -13,6 +13,7 @@ pub async fn carry_out(command: Shared) -> Result<u8, Failure> {
         Shared::Commit(args) => return crate::conversation::commit(args).await,
         Shared::Review(args) => return review::review(*args).await,
         Shared::Fid(command) => return fids::fid(&client()?, command).await,
+        Shared::Memory(args) => crate::memory::memory(&client()?, args).await?,
         Shared::Roles { json } => reports::roles(client()?.roles()?, json),
         Shared::Init => reports::init(&client()?.init()?),
         Shared::Audit(args) => return audit::audit(args).await,

@@ -11,6 +11,7 @@ mod export;
 mod fids;
 mod graph;
 mod keyboard;
+mod memory;
 mod operator;
 mod options;
 mod render;

@@ -26,6 +26,7 @@ pub struct Settings {
     /// The model for a role, by the role's name or its tier.
     pub roles: BTreeMap<String, ModelId>,
     pub web: Web,
+    pub memory: MemorySettings,
     pub limits: Limits,
     /// The strongest that works, when absent.
     pub sandbox: Option<SandboxBackend>,
@@ -73,6 +74,50 @@ impl Default for Terminal {
 pub enum Keys {
     Emacs,
     Vi,
+}
+
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct MemorySettings {
+    /// When absent, search is by full text alone.
+    pub embeddings: Option<Embeddings>,
+    /// The most that one recall adds to a prompt. With 0, nothing is recalled unasked.
+    pub recall_tokens: usize,
+}
+
+impl Default for MemorySettings {
+    fn default() -> Self {
+        Self { embeddings: None, recall_tokens: 400 }
+    }
+}
+
+/// The model that turns texts into vectors.
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[serde(try_from = "String")]
+pub enum Embeddings {
+    Local,
+    Provider(ModelId),
+}
+
+impl TryFrom<String> for Embeddings {
+    type Error = String;
+
+    fn try_from(name: String) -> Result<Self, String> {
+        match name.parse() {
+            Ok(model) => Ok(Self::Provider(model)),
+            Err(_) if name == "local" => Ok(Self::Local),
+            Err(_) => Err(format!("`{name}` names no embeddings; write local or PROVIDER/MODEL")),
+        }
+    }
+}
+
+impl std::fmt::Display for Embeddings {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Local => f.write_str("local"),
+            Self::Provider(model) => model.fmt(f),
+        }
+    }
 }
 
 /// The Researcher's way to the web.

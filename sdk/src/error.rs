@@ -69,6 +69,10 @@ pub enum Error {
     #[error(transparent)]
     Record(#[from] savant_agent_runtime::RecordError),
     #[error(transparent)]
+    Memory(#[from] savant_learning::memory::MemoryError),
+    #[error(transparent)]
+    Mind(#[from] savant_agent_runtime::MindError),
+    #[error(transparent)]
     Audit(#[from] savant_audit::AuditError),
     #[error(transparent)]
     Exclude(#[from] savant_workspace::ExcludeError),

@@ -29,6 +29,7 @@ mod fids;
 pub mod graph;
 mod init;
 mod killed;
+pub mod memory;
 mod places;
 mod prompts;
 mod push;

@@ -63,6 +63,7 @@ impl Request {
         match self {
             Self::SearchHistory | Self::NextMode | Self::CheckFiles => true,
             Self::Open | Self::Prompt(_) | Self::Shell(_) => false,
+            Self::Slash(Slash::Shared(Shared::Memory(args))) => args.only_looks(),
             Self::Slash(Slash::Shared(shared)) => matches!(
                 shared,
                 Shared::Diff { .. }

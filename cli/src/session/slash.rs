@@ -24,6 +24,7 @@ const GROUPS: &[(&str, &[&str])] = &[
         &["verify", "findings", "review", "diff", "commit", "attest", "undo", "redo", "rewind"],
     ),
     ("Planning", &["plan", "interview", "goal", "build", "fid", "graph"]),
+    ("Learning", &["memory"]),
     (
         "Settings",
         &[
@@ -176,6 +177,7 @@ pub fn parse(name: &str, rest: &str) -> Option<Result<Slash, String>> {
         "" if name == "fid" => vec!["list".into()],
         "" => Vec::new(),
         _ if FREE_TEXT.contains(&name) && rest != "--help" => vec!["--".into(), rest.into()],
+        _ if name == "memory" => crate::memory::arguments(rest),
         // A shell would drop these, and here they are part of a sentence.
         _ if !rest.contains('"') && !rest.contains(" '") && !rest.starts_with('\'') => words(rest),
         _ => shlex::split(rest).unwrap_or_else(|| words(rest)),

@@ -11,7 +11,7 @@ const LAYERS: &[&[&str]] = &[
     &["savant-sdk"],
     &["savant-agent-runtime"],
     &["savant-tools"],
-    &["savant-audit"],
+    &["savant-audit", "savant-learning"],
     &["savant-knowledge-graph"],
     &["savant-agents"],
     &["savant-echo"],
@@ -35,7 +35,9 @@ fn may_use(user: &str, used: &str) -> bool {
         _ if layer(user) == 0 => ["savant-sdk", "savant-common"].contains(&used),
         "savant-echo" => used == "savant-common",
         "savant-agents" => ["savant-echo", "savant-common"].contains(&used),
-        "savant-audit" | "savant-tools" if used == "savant-llm-providers" => false,
+        "savant-audit" | "savant-learning" | "savant-tools" if used == "savant-llm-providers" => {
+            false
+        }
         _ => layer(user) < layer(used),
     }
 }

@@ -17,6 +17,7 @@ mod delegation;
 mod hooks;
 mod losses;
 mod machine;
+mod memory;
 mod mentions;
 mod orchestrator;
 mod ownership;
@@ -38,6 +39,7 @@ use savant_common::{Answer, Event, Question};
 
 pub use checking::Standards;
 pub use conversation::{ContextUse, Conversation, live_events, unrewound};
+pub use memory::{Mind, MindError, Recall};
 pub use protocol::{Aim, Assignment, Commission, exhibit, objection};
 pub use records::{Filed, RecordError, Records, check_plans, unclosed};
 pub use team::{Relocate, Site};
