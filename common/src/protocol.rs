@@ -9,12 +9,19 @@ pub const FIDS: &str = "dev/fids";
 pub const ARCHIVE: &str = "dev/fids/archive";
 pub const CHANGELOG: &str = "dev/CHANGELOG.md";
 pub const LEARNINGS: &str = "dev/LEARNINGS.md";
+pub const RETIRED: &str = "dev/LEARNINGS-RETIRED.md";
+pub const AGENDA: &str = "dev/agenda.md";
+pub const EXPERIENCES: &str = "dev/experiences";
+pub const TRACES: &str = "dev/experiences/raw-traces.jsonl";
+pub const SKILLS: &str = ".agents/skills";
+/// Within a folder of skills.
+pub const QUARANTINE: &str = ".quarantine";
 pub const SUMMARIES: &str = "dev/session-summaries";
 pub const NOVA: &str = "dev/nova";
 pub const SCRATCHPAD: &str = "dev/scratchpad";
 /// In a project that has settings, these are Savant's own, and no part of any tree.
 pub const RECORDS: &[&str] =
-    &[CHANGELOG, LEARNINGS, "dev/experiences", FIDS, NOVA, SCRATCHPAD, SUMMARIES];
+    &[AGENDA, CHANGELOG, LEARNINGS, RETIRED, EXPERIENCES, FIDS, NOVA, SCRATCHPAD, SUMMARIES];
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

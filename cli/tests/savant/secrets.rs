@@ -213,7 +213,7 @@ fn a4_what_is_remembered_of_a_large_project_hides_no_new_secret_or_change() {
     (0..400).for_each(|n| project.write(&format!("d{n}/f"), "1"));
     project.sh("sleep 0.05");
     project.run([shell("true"), done()]);
-    assert_eq!(project.sh("ls ../home/caches"), "scans-2\nsecrets-1\n");
+    assert_eq!(project.sh("ls ../home/caches"), "scans-2\nsecrets-2\n");
     project.write("d7/.env", SECRET);
     let run = project.run([shell("cat d7/.env; echo 2 > d9/f"), done()]);
     assert!(!run.sent(SECRET) && run.changed() == ["d9/f"]);

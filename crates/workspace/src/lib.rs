@@ -13,6 +13,7 @@ mod paths;
 mod repository;
 pub mod search;
 mod secrets;
+mod shelves;
 mod snapshot;
 mod stamp;
 mod text_file;
@@ -27,10 +28,12 @@ pub use paths::{
 };
 pub use repository::GitLayout;
 pub use secrets::{ExcludeError, Secrets, has_secret_name, read_variables};
+pub use shelves::Shelves;
 pub use snapshot::{
     CommitError, Content, Listed, PushedFile, Restoration, Snapshot, SnapshotError, Snapshots,
-    Uncommitted, Worktree,
+    Uncommitted, Worktree, file_change,
 };
+pub use stamp::stamp_of;
 pub use text_file::TextFile;
 
 /// A hash that tells whether two contents are the same.

@@ -1,5 +1,5 @@
 //! The files that no model may read: untracked `.env` and key files, the credentials in the user's
-//! home, and whatever the operator excludes.
+//! home, whatever the operator excludes, and skills in quarantine.
 
 use std::collections::{HashMap, HashSet};
 use std::ffi::OsStr;
@@ -11,6 +11,7 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use savant_common::Environment;
+use savant_common::protocol::QUARANTINE;
 use savant_common::redact::Redactor;
 use savant_common::text::decode;
 use serde::{Deserialize, Serialize};
@@ -93,7 +94,7 @@ impl Secrets {
         }
         let excluded = builder.build().map_err(|error| ExcludeError(error.to_string()))?;
         Ok(Self {
-            cache: Cache::new(savant_home, "secrets-1", &folders[0]),
+            cache: Cache::new(savant_home, "secrets-2", &folders[0]),
             folders,
             fixed,
             patterns: exclude,
@@ -126,6 +127,12 @@ impl Secrets {
         })
     }
 
+    /// Whether the operator has excluded the project's file at `path`. It takes no search.
+    pub fn excludes(&self, path: &Path) -> bool {
+        path.starts_with(&self.folders[0])
+            && self.excluded.matched_path_or_any_parents(path, false).is_ignore()
+    }
+
     /// For a file that the model is about to create, which can hold nothing that it does not know.
     pub fn release(&self, path: &Path) {
         self.released.lock().unwrap_or_else(PoisonError::into_inner).insert(path.to_owned());
@@ -139,6 +146,7 @@ impl Secrets {
     pub fn newcomers(&self) -> Vec<PathBuf> {
         let mut paths = self.secrets_among(&self.folders[0], &self.list(&self.folders[0]).0);
         paths.retain(|path| !self.paths().contains(path) && !self.is_released(path));
+
         paths
     }
 
@@ -163,7 +171,7 @@ impl Secrets {
         let in_project = || {
             path.starts_with(&self.folders[0]) && self.excluded.matched(path, is_folder).is_ignore()
         };
-        if !self.excluded.is_empty() && in_project() {
+        if !self.excluded.is_empty() && in_project() || is_quarantine(path) {
             return true;
         }
         !is_folder && looks_secret(path) && !self.tracked().holds(path, false)
@@ -269,6 +277,7 @@ impl Secrets {
                 (entry.file_name(), entry.file_type().is_ok_and(|kind| kind.is_dir()));
             (entries, is_generated) = (entries + 1, is_generated || is_marker(&name));
             if !is_folder && has_secret_name(name.as_ref())
+                || name.eq_ignore_ascii_case(QUARANTINE)
                 || !self.excluded.is_empty() && self.names(&entry.path(), is_folder)
             {
                 listing.suspects.push((name.into_vec(), is_folder));
@@ -305,6 +314,11 @@ fn kind(path: &Path) -> Option<&'static str> {
         _ => (is_env || is(&["env", "key"], ending) || is(NAMES, name) || is(KEY_STORES, ending))
             .then_some(""),
     }
+}
+
+fn is_quarantine(path: &Path) -> bool {
+    let is = |path: &Path, name| path.file_name().is_some_and(|own| own.eq_ignore_ascii_case(name));
+    is(path, QUARANTINE) && path.parent().is_some_and(|above| is(above, "skills"))
 }
 
 pub fn has_secret_name(path: &Path) -> bool {

@@ -1,5 +1,6 @@
 //! Tells whether a file may have changed, without reading it.
 
+use std::path::Path;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use rustix::fs::Stat;
@@ -36,4 +37,13 @@ pub(crate) fn same(now: Stamp, before: Stamp) -> bool {
 
 pub(crate) fn now_ns() -> i128 {
     SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos() as i128
+}
+
+/// A digest that stays the same only while all these files do, if they have been still for a moment.
+pub fn stamp_of<'a>(paths: impl IntoIterator<Item = &'a Path>) -> Option<u64> {
+    let now = now_ns();
+    let stamps = paths.into_iter().map(rustix::fs::stat);
+    let all =
+        stamps.map(|stat| stat.map_or(ABSENT, |stat| stamp(&stat, now))).fold(ABSENT, combine);
+    (all != UNSURE).then_some(all)
 }

@@ -154,6 +154,12 @@ fn side_by_side<const N: usize>(
 
 /// Each side is a file or none, and a file has its content if that was kept.
 pub(super) fn describe(path: String, sides: [Option<Option<Vec<u8>>>; 2]) -> FileChange {
+    let change = file_change(path, sides);
+    FileChange { diff: clip(&change.diff, MAX_FILE_DIFF_BYTES).into_owned(), ..change }
+}
+
+/// The whole diff between two sides of a file. Each may be absent, or have had no content kept.
+pub fn file_change(path: String, sides: [Option<Option<Vec<u8>>>; 2]) -> FileChange {
     let kind = match sides {
         [None, _] => ChangeKind::Added,
         [_, None] => ChangeKind::Deleted,
@@ -176,7 +182,7 @@ pub(super) fn describe(path: String, sides: [Option<Option<Vec<u8>>>; 2]) -> Fil
         change.removed_lines += op.old_range().len();
     }
     change.diff = match diff.unified_diff().to_string() {
-        hunks if !hunks.is_empty() => clip(&hunks, MAX_FILE_DIFF_BYTES).into_owned(),
+        hunks if !hunks.is_empty() => hunks,
         _ if kind != ChangeKind::Modified => "(an empty file)".into(),
         _ if old == new => "(only the mode changed)".into(),
         _ => "(only line ends or the encoding changed)".into(),

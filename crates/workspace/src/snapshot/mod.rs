@@ -25,6 +25,7 @@ use savant_common::{FileChange, TreeId};
 
 use crate::cache::{Cache, WORTH_SAVING};
 use crate::{Secrets, Workspace};
+pub use compare::file_change;
 pub(crate) use objects::blob_id;
 use objects::{Entry, Id, Objects};
 pub(crate) use rules::{Checkout, Tracked};

@@ -1,0 +1,137 @@
+//! Boils a failure down to one line that is the same on any machine, and to a key for its kind.
+
+use std::path::Path;
+
+use savant_common::text::clip;
+use savant_workspace::content_hash;
+
+const MAX_ERROR_BYTES: usize = 240;
+/// A longer line is data, or a build's progress.
+const MAX_LINE_BYTES: usize = 2_000;
+/// The most telling first.
+const CLUES: &[&[&str]] = &[
+    &["error:", "error[", "error ts", "exception:", "fatal:", "panic:", "panicked"],
+    &["not found", "no such", "denied", "cannot", "can't", "unknown", "no module", "invalid"],
+    &["error", "fail", "expected", "missing", "must "],
+];
+/// Exit status 1 is how these say "no".
+const QUESTIONS: &[&str] = &[
+    "[", "[[", "ack", "ag", "cmp", "diff", "egrep", "fd", "fgrep", "grep", "hash", "lsof", "pgrep",
+    "pidof", "pkill", "rg", "test", "type", "which", "zgrep",
+];
+const GIT_QUESTIONS: &[&str] = &["check-ignore", "diff", "grep", "merge-base"];
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Symptom {
+    pub pattern: String,
+    pub tool: String,
+    pub error: String,
+}
+
+impl Symptom {
+    /// From a message of Savant's own, whose first line says what went wrong. It holds no secrets.
+    pub fn of_message(tool: &str, message: &str, root: &Path) -> Self {
+        let line = message.lines().map(str::trim).find(|line| !line.is_empty()).unwrap_or_default();
+        let line = clip(line, MAX_LINE_BYTES).replace(&format!("{}/", root.display()), "");
+        let line = line.replace(&*root.to_string_lossy(), ".");
+        let words: Vec<String> = line.split_whitespace().map(portable).collect();
+        let error = clip(&words.join(" "), MAX_ERROR_BYTES).into_owned();
+        let mut kind: Vec<String> = error.split(' ').map(generic).collect();
+        kind.dedup();
+        Self {
+            pattern: short_hash(&format!("{tool} {}", kind.join(" "))),
+            tool: tool.into(),
+            error,
+        }
+    }
+
+    /// From what a program printed, or else from its `ending`.
+    pub fn of_output(tool: &str, output: &str, ending: &str, root: &Path) -> Self {
+        let is_programs = |line: &&str| {
+            (1..MAX_LINE_BYTES).contains(&line.len())
+                && !(line.starts_with('[') && line.ends_with(']'))
+        };
+        let lines: Vec<&str> = output.lines().map(str::trim).filter(is_programs).collect();
+        let lowered: Vec<String> = lines.iter().map(|line| line.to_ascii_lowercase()).collect();
+        let telling = CLUES.iter().find_map(|clues| {
+            lowered.iter().position(|line| clues.iter().any(|clue| line.contains(clue)))
+        });
+        let line = telling.map(|place| lines[place]).or(lines.last().copied());
+        // The shell's own complaints start with its path and the line's number.
+        let unsigned = line
+            .and_then(|line| line.split_once("sh: line ")?.1.split_once(": "))
+            .map(|(_, rest)| rest);
+        Self::of_message(tool, unsigned.or(line).unwrap_or(ending), root)
+    }
+}
+
+/// Whether exit status 1 is an answer from this program, as "no match" is from `grep`.
+pub fn answers_by_status(program: &str, arguments: &[&str]) -> bool {
+    QUESTIONS.contains(&program)
+        || program == "git" && arguments.iter().any(|word| GIT_QUESTIONS.contains(word))
+}
+
+pub(super) fn short_hash(text: &str) -> String {
+    content_hash(text.as_bytes())[..12].into()
+}
+
+/// Of a path outside the project, only the last name is kept.
+fn portable(word: &str) -> String {
+    let word = word.replace("file:///", "/");
+    let opens = |at: usize| word[..at].chars().next_back().is_none_or(|c| "\"'`([<=,".contains(c));
+    match (word.match_indices('/').find(|(at, _)| opens(*at)), word.rfind('/')) {
+        (Some((start, _)), Some(last)) if start < last => {
+            format!("{}…{}", &word[..start], &word[last..])
+        }
+        _ => word,
+    }
+}
+
+/// The same for any file's name, number or id.
+fn generic(word: &str) -> String {
+    let core = word.trim_matches(|c: char| !c.is_alphanumeric());
+    let name = core.split([':', '(']).next().unwrap_or_default();
+    let is_file = name.rsplit_once('.').is_some_and(|(_, end)| {
+        (1..=4).contains(&end.len()) && end.bytes().all(|byte| byte.is_ascii_lowercase())
+    });
+    let has_digit = core.contains(|c: char| c.is_ascii_digit());
+    let is_id = core.len() >= 7 && core.chars().all(|c| c.is_ascii_hexdigit() || c == '-');
+    match core {
+        _ if is_file || word.contains('/') => "<path>".into(),
+        _ if core.starts_with(|c: char| c.is_ascii_digit()) || has_digit && is_id => "#".into(),
+        _ => core.to_lowercase(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn of(output: &str) -> Symptom {
+        Symptom::of_output("run_command", output, "exit status 2", Path::new("/home/me/app"))
+    }
+
+    #[test]
+    fn the_telling_line_is_kept_with_no_path_of_this_machine() {
+        for (output, error) in [
+            ("Compiling a\nerror[E0432]: no `x`\nerror: could not compile", "error[E0432]: no `x`"),
+            ("Traceback:\n  File \"a.py\"\nKeyError: 'id'\n[exit status 1]", "KeyError: 'id'"),
+            ("cat: /home/me/app/src/a.rs: No such file", "cat: src/a.rs: No such file"),
+            ("cannot open '/home/me/.cache/x/y.db'", "cannot open '…/y.db'"),
+            ("/bin/bash: line 1: tsc: command not found", "tsc: command not found"),
+            ("one\ntwo\n[exit status 2]", "two"),
+            ("[exit status 2]", "exit status 2"),
+        ] {
+            assert_eq!(of(output).error, error);
+        }
+    }
+
+    #[test]
+    fn failures_are_alike_whatever_their_files_numbers_and_ids() {
+        let is_alike = |[one, other]: [&str; 2]| of(one).pattern == of(other).pattern;
+        assert!(is_alike(["a.c:3:1: error: no `;`", "src/b.c:90:12: error: no `;`"]));
+        assert!(is_alike(["failed after 3.2s in job f00ba12", "failed after 41s in job a1b2c3d4"]));
+        assert!(!is_alike(["No module named 'yaml'", "No module named 'toml'"]));
+        assert!(!is_alike(["error[E0432]: bad", "error[E0599]: bad"]));
+    }
+}
