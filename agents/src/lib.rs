@@ -28,7 +28,7 @@ const READ: &[&str] = &["read_files", "list_files", "code_search", "code_graph"]
 const WRITE: &[&str] = &["str_replace", "write_file", "apply_patch"];
 const RUN: &[&str] = &["run_command", "jobs"];
 const WEB: &[&str] = &["web_search", "read_url", "package_lookup"];
-const OTHER: &[&str] = &["delegate", "sequentialthinking", "todo_list", "give_up"];
+const OTHER: &[&str] = &["delegate", "sequentialthinking", "skill", "todo_list", "give_up"];
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Role {
@@ -36,6 +36,8 @@ pub struct Role {
     pub description: String,
     pub phases: Vec<Phase>,
     pub tools: Vec<String>,
+    /// Those of its tools that it has to look up.
+    pub rare_tools: Vec<String>,
     pub tier: String,
     pub prompt: String,
 }
@@ -49,6 +51,8 @@ struct Head {
     description: String,
     phases: Option<Vec<Phase>>,
     tools: Option<Vec<String>>,
+    #[serde(default)]
+    rare_tools: Vec<String>,
     tier: Option<String>,
 }
 
@@ -56,17 +60,20 @@ impl Role {
     fn parse(name: &str, text: &str) -> Result<Self, String> {
         let (head, prompt) =
             front_matter(text).ok_or("it has no front matter between `---` lines")?;
-        let Head { description, phases, tools, tier, .. } =
+        let Head { description, phases, tools, rare_tools, tier, .. } =
             serde_yaml::from_str(head).map_err(|error| error.to_string())?;
         let lowered = |word: &str| word.trim().to_lowercase();
         Ok(Self {
             name: lowered(name),
             description: one_line(&description),
             phases: phases.unwrap_or(vec![Phase::Idle]),
-            tools: match tools {
-                Some(tools) => tools.iter().map(|tool| lowered(tool)).collect(),
-                None => READ.iter().map(|tool| tool.to_string()).collect(),
-            },
+            tools: tools
+                .unwrap_or(READ.iter().map(|tool| tool.to_string()).collect())
+                .iter()
+                .chain(&rare_tools)
+                .map(|tool| lowered(tool))
+                .collect(),
+            rare_tools: rare_tools.iter().map(|tool| lowered(tool)).collect(),
             tier: lowered(tier.as_deref().unwrap_or("strong")),
             prompt: prompt.trim().replace("\r\n", "\n") + "\n",
         })
@@ -84,7 +91,13 @@ impl Role {
             run: has(RUN),
             web: has(WEB),
             delegate: has(&["delegate"]),
+            learn: has(&["skill_manage"]),
         }
+    }
+
+    /// Whether it is given skills, the standing documents and memories.
+    pub fn is_taught(&self) -> bool {
+        self.tools.iter().any(|tool| tool == "skill")
     }
 
     /// Whether work can be handed to it outside the loop.

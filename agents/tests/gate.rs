@@ -10,7 +10,7 @@ const TABLE: [(&str, &str, &str); 10] = [
     (
         "orchestrator",
         "IDLE RED GREEN AUDIT ADVERSARIAL SELF-CORRECT COMPLETE",
-        "read run web delegate",
+        "read run web delegate learn",
     ),
     ("detective", "IDLE RED", "read run"),
     ("thinker", "IDLE GREEN SELF-CORRECT", "read"),
@@ -20,10 +20,10 @@ const TABLE: [(&str, &str, &str); 10] = [
     ("recorder", "COMPLETE", "read"),
     ("scout", "IDLE RED", "read"),
     ("researcher", "IDLE RED", "web"),
-    ("scribe", "COMPLETE", "read"),
+    ("scribe", "COMPLETE", "read learn"),
 ];
 
-fn effects() -> [(&'static str, Effect); 9] {
+fn effects() -> [(&'static str, Effect); 10] {
     let (file, run) = (
         || vec![Place::Workspace("file".into())],
         || Run { script: Script::parse("make"), ..Run::default() },
@@ -38,6 +38,7 @@ fn effects() -> [(&'static str, Effect); 9] {
         ("web", Effect::Web(Some("docs.rs".into()))),
         ("delegate", Effect::Delegate),
         ("plan", Effect::Plan),
+        ("learn", Effect::Learn),
     ]
 }
 
@@ -80,6 +81,7 @@ fn each_role_can_do_only_its_own_job() {
                 let expected = match kind {
                     "none" => true,
                     "write" | "unconfined" | "elsewhere" => writes,
+                    "learn" if mode == Mode::Analyze => false,
                     "plan" => leads && mode != Mode::Analyze,
                     _ => is_due && may.split(' ').any(|own| own == kind),
                 };

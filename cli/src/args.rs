@@ -97,6 +97,21 @@ pub enum Shared {
         #[arg(long)]
         json: bool,
     },
+    /// List, release, roll back, import and try out skills
+    Skills {
+        #[command(subcommand)]
+        command: Option<crate::skills::Command>,
+    },
+    /// List lessons, have the Scribe draw them, and make skills of them
+    Lessons {
+        #[command(subcommand)]
+        command: Option<crate::lessons::Command>,
+    },
+    /// Show the failures that Savant has recorded
+    Experiences {
+        #[command(subcommand)]
+        command: Option<crate::lessons::Experiences>,
+    },
     /// Write this project's settings file, and keep the team's records in the repository
     Init,
     /// Judge a change by anyone, with no model: run the checks, experiment, and read it

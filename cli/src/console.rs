@@ -50,6 +50,8 @@ pub struct State {
     pub columns: Option<usize>,
     /// The audit was cancelled for the operator's next message.
     pub gave_way: bool,
+    /// How long the session must be idle before a review, if one may be due.
+    pub review_delay: Option<std::time::Duration>,
     /// Hashes of what the transcript has, and need not have again.
     pub shown: HashSet<u64>,
 }

@@ -11,6 +11,7 @@ mod export;
 mod fids;
 mod graph;
 mod keyboard;
+mod lessons;
 mod memory;
 mod operator;
 mod options;
@@ -19,6 +20,7 @@ mod reports;
 mod review;
 mod run;
 mod session;
+mod skills;
 mod tui;
 
 use std::process::ExitCode;

@@ -34,6 +34,10 @@ pub enum Event {
         path: String,
         hash: String,
     },
+    /// The model was given a skill, a list of skills or a memory, and needs it again only after a compaction.
+    Given {
+        what: String,
+    },
     TextDelta {
         text: String,
     },

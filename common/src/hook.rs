@@ -25,6 +25,8 @@ pub enum HookAction {
     Block,
     /// Tells the model which files have uncommitted changes.
     GitStatus,
+    /// Records the failure, to learn from.
+    ExperienceCapture,
     #[serde(skip)]
     Command(String),
 }
@@ -71,6 +73,9 @@ impl TryFrom<Written> for Hook {
         let action = action
             .xor(command.map(HookAction::Command))
             .ok_or("a hook needs either `command` or `action`")?;
+        if action == HookAction::ExperienceCapture && event != HookEvent::PostToolUseFailure {
+            return Err("`experience-capture` goes only with PostToolUseFailure".into());
+        }
         let compile = |pattern: String| match Regex::new(&format!("^(?:{pattern})$")) {
             Ok(regex) => Ok(Matcher { pattern, regex }),
             Err(_) => Err(format!("`matcher` is not a regular expression: {pattern}")),
@@ -89,6 +94,13 @@ impl TryFrom<Written> for Hook {
 }
 
 impl Hook {
+    pub const CAPTURE: Self = Self {
+        event: HookEvent::PostToolUseFailure,
+        action: HookAction::ExperienceCapture,
+        timeout_seconds: DEFAULT_SECONDS,
+        matcher: None,
+    };
+
     /// The matcher counts only for events that are about a tool or a role.
     pub fn applies(&self, event: HookEvent, tool: Option<&str>) -> bool {
         self.event == event

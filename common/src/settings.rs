@@ -36,6 +36,7 @@ pub struct Settings {
     /// Files that no model may read, as `.gitignore` patterns.
     pub exclude: Vec<String>,
     pub hooks: Vec<Hook>,
+    pub learning: Learning,
     pub terminal: Terminal,
     /// The operator's decisions about each project, by its path.
     pub projects: BTreeMap<PathBuf, Decisions>,
@@ -50,6 +51,32 @@ pub struct Decisions {
     pub allow: Vec<Rule>,
     /// The ids of findings that no longer count.
     pub accepted: Vec<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Learning {
+    /// Record failures.
+    pub capture: bool,
+    /// Have the Scribe review earlier conversations once a session has been idle for `idle_seconds`.
+    pub review_when_idle: bool,
+    pub idle_seconds: u64,
+    /// The budget of one review.
+    pub review_tokens: u64,
+    /// The roles that may veto a change to a standing document.
+    pub judges: Vec<String>,
+}
+
+impl Default for Learning {
+    fn default() -> Self {
+        Self {
+            capture: true,
+            review_when_idle: true,
+            idle_seconds: 30,
+            review_tokens: 100_000,
+            judges: Vec::new(),
+        }
+    }
 }
 
 /// The interactive session.

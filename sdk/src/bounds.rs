@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use savant_agent_runtime::{Relocate, Site};
 use savant_common::Mode;
-use savant_common::protocol::{RECORDS, SCRATCHPAD};
+use savant_common::protocol::{RECORDS, SCRATCHPAD, SKILLS};
 use savant_common::settings::{Grants, PROJECT_FILE, Settings};
 use savant_echo::{Policy, Seat};
+use savant_learning::skills::RELEASES;
 use savant_sandbox::{Access, Backend, Container, Sandbox};
 use savant_workspace::{GitLayout, Secrets, Workspace, read_variables};
 
@@ -15,11 +16,16 @@ use crate::trust::Effective;
 use crate::{Error, SavantClient, Task, attest, credentials, settings};
 
 /// In a project, besides git's hooks and settings.
-const PROTECTED: &[&str] = &[PROJECT_FILE, ".agents/skills"];
+const PROTECTED: &[&str] = &[PROJECT_FILE, SKILLS];
 /// In Savant's own folder.
 const OWN_DATA: &[&str] = &[
     "sessions.db", "sessions.db-wal", "sessions.db-shm", "snapshots", "caches", "locks",
-    "projects", "history", "commands",
+    "projects", "history", "commands", "skills", "memory.db", "memory.db-wal", "memory.db-shm",
+    "models",
+];
+/// Those that hold drafts, or what was said in other conversations.
+const PRIVATE: &[&str] = &[
+    "sessions.db", "sessions.db-wal", "projects", "history", "skills", "memory.db", "memory.db-wal",
 ];
 
 pub(crate) struct Bounds {
@@ -82,7 +88,7 @@ impl SavantClient {
         protected.extend(records.filter(|path| Some(path) != scratchpad.as_ref()));
         protected.extend(self.scripts_of(&settings.hooks));
         protected.extend(
-            [settings::USER_FILE, credentials::FILE, attest::KEY_FILE]
+            [settings::USER_FILE, credentials::FILE, attest::KEY_FILE, RELEASES]
                 .map(|name| self.home.join(name)),
         );
         let own_data = match self.root.starts_with(&self.home) {
@@ -111,7 +117,8 @@ impl SavantClient {
                 .map(|path| path.strip_prefix(&self.root).unwrap_or(&path).to_owned())
                 .collect(),
         };
-        let (hidden, other_secrets) = (secrets.clone(), other_secrets.to_vec());
+        let (hidden, other_secrets) =
+            (secrets.clone(), [other_secrets, &self.private_data(&folders)].concat());
         let engine = container.as_ref().and_then(|container| container.engine);
         let named = task
             .container
@@ -151,6 +158,17 @@ impl SavantClient {
             },
             policy,
         })
+    }
+
+    /// What commands must not read in Savant's own folder: all of it, unless they have work there.
+    fn private_data(&self, folders: &[PathBuf]) -> Vec<PathBuf> {
+        let usual =
+            ["HOME", "TMPDIR"].iter().filter_map(|name| self.environment.get(*name)).map(Path::new);
+        let mut needed = folders.iter().map(PathBuf::as_path).chain(usual).chain(["/tmp".as_ref()]);
+        match needed.any(|folder| folder.starts_with(&self.home)) {
+            true => PRIVATE.iter().map(|name| self.home.join(name)).collect(),
+            false => vec![self.home.clone()],
+        }
     }
 
     pub(crate) fn mode_of(&self, task: &Task, usual: Option<Mode>) -> Mode {

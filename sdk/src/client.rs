@@ -3,7 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use futures_util::future::BoxFuture;
-use savant_agent_runtime::{Assignment, Commission, Conversation, Setup, Standards, Steering};
+use savant_agent_runtime::{
+    Assignment, Commission, Conversation, Learning, Setup, Standards, Steering,
+};
 use savant_common::protocol::{FidId, Inquiry, Ruling};
 use savant_common::redact::Redactor;
 use savant_common::settings::{EditFormat, Limits, Settings};
@@ -164,7 +166,11 @@ impl SavantClient {
         settings::set(&self.home, key, value)
     }
 
-    async fn prepare(&self, task: &mut Task, mut assignment: Assignment) -> Result<Setup, Error> {
+    pub(crate) async fn prepare(
+        &self,
+        task: &mut Task,
+        mut assignment: Assignment,
+    ) -> Result<Setup, Error> {
         if task.prompt.text.trim().is_empty() && !assignment.is_upkeep() {
             return Err(Error::EmptyPrompt);
         }
@@ -209,7 +215,16 @@ impl SavantClient {
             count(history.damaged, "record")
         );
         effective.notices.extend((history.damaged > 0).then_some(damage));
+        let mind = self.mind(&effective.settings, &keys);
+        let mut learning = Learning::new(
+            self.library(),
+            self.journal(),
+            mind,
+            effective.settings.learning.judges.clone(),
+        );
+        effective.notices.append(&mut learning.catalog.notices);
         Ok(Setup {
+            learning,
             conversation,
             log,
             client: Client::new(models, effective.settings.limits.retries),

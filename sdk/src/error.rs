@@ -72,6 +72,14 @@ pub enum Error {
     Memory(#[from] savant_learning::memory::MemoryError),
     #[error(transparent)]
     Mind(#[from] savant_agent_runtime::MindError),
+    #[error(
+        "this is one of Savant's own commands, and only the operator can trust or release anything"
+    )]
+    NotTheOperator,
+    #[error("the trial ended early: {0}")]
+    Trial(String),
+    #[error(transparent)]
+    Learning(#[from] savant_learning::LearningError),
     #[error(transparent)]
     Audit(#[from] savant_audit::AuditError),
     #[error(transparent)]

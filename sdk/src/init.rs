@@ -1,6 +1,6 @@
 //! Sets a project up to keep its settings and the team's records in the repository.
 
-use savant_common::protocol::SCRATCHPAD;
+use savant_common::protocol::{SCRATCHPAD, TRACES};
 use savant_common::settings::{PROJECT_FILE, ProjectSettings};
 use savant_common::text::decode;
 use savant_workspace::Workspace;
@@ -9,8 +9,7 @@ use schemars::generate::SchemaSettings;
 use crate::{Error, SavantClient};
 
 const SCHEMA: &str = "dev/protocol.schema.json";
-const IGNORED: [&str; 3] =
-    ["dev/experiences/raw-traces.jsonl", ".agents/skills/.quarantine/", SCRATCHPAD];
+const IGNORED: [&str; 3] = [TRACES, ".agents/skills/.quarantine/", SCRATCHPAD];
 
 impl SavantClient {
     /// Gives the names of the files that it wrote. Settings that exist are left as they are.

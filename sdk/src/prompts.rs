@@ -65,7 +65,7 @@ impl SavedPrompt {
 }
 
 impl SavantClient {
-    /// The user's own and then the project's, and a sentence on each file that gave none.
+    /// The user's own, the project's and one for each skill, and a sentence on each file that gave none.
     pub fn saved_prompts(&self) -> (Vec<SavedPrompt>, Vec<String>) {
         let (mut prompts, mut problems) = (Vec::<SavedPrompt>::new(), Vec::new());
         let own = markdown_files(&self.home.join("commands"), true);
@@ -76,6 +76,20 @@ impl SavantClient {
                 Ok(prompt) if prompts.iter().any(|earlier| earlier.name == prompt.name) => {}
                 Ok(prompt) => prompts.push(prompt),
                 Err(why) => problems.push(format!("{} is left out: {why}.", path.display())),
+            }
+        }
+        let catalog = self.library().catalog();
+        for skill in
+            catalog.skills().filter(|skill| skill.scope != savant_learning::skills::Scope::Shipped)
+        {
+            let (name, description) =
+                (skill.name.to_string(), headline(skill.description(), 100).into());
+            if prompts.iter().all(|earlier| earlier.name != name) {
+                prompts.push(SavedPrompt {
+                    text: format!("Load the skill {name}, and follow it."),
+                    name,
+                    description,
+                });
             }
         }
         (prompts, problems)

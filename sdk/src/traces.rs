@@ -78,12 +78,16 @@ impl SavantClient {
 
     /// Every request made from this project, or with `everywhere` from any, oldest first.
     pub fn usage(&self, everywhere: bool) -> Result<Vec<Spent>, Error> {
-        let mut requests = Vec::new();
-        Store::open(&self.home)?.visit(
-            Topic::Spending,
-            (!everywhere).then_some(&self.root),
-            |_, at_ms, event| requests.extend(Spent::of(at_ms, event)),
-        )?;
+        let (store, mut requests, own) =
+            (Store::open(&self.home)?, Vec::new(), self.journal().0.own);
+        // The Scribe's reviews are kept under the project's folder in Savant's.
+        let places = if everywhere { vec![None] } else { vec![Some(&*self.root), Some(&*own)] };
+        for place in places {
+            store.visit(Topic::Spending, place, |_, at_ms, event| {
+                requests.extend(Spent::of(at_ms, event))
+            })?;
+        }
+        requests.sort_by_key(|spent| spent.at_ms);
         Ok(requests)
     }
 }

@@ -8,7 +8,10 @@ use savant_common::Mode;
 use savant_common::settings::{
     Container, Grants, Hook, HookAction, PROJECT_FILE, ProjectSettings, Settings,
 };
+use savant_common::text::{count, headline};
 use savant_echo::Script;
+use savant_learning::evolution::is_document;
+use savant_learning::skills::Offer;
 use savant_workspace::{content_hash, read_regular};
 
 use crate::{Error, SavantClient, settings};
@@ -28,12 +31,14 @@ impl Operator {
 }
 
 /// What trusting the project would allow.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone)]
 pub struct TrustRequest {
     /// One line for each thing. If there are none, there is nothing to trust.
     pub powers: Vec<String>,
     pub is_trusted: bool,
     hash: String,
+    /// The project's skills that the operator has not decided on.
+    skills: Vec<Offer>,
 }
 
 /// The user's settings, with as much of the project's as counts.
@@ -57,15 +62,32 @@ impl Effective {
 impl SavantClient {
     pub fn trust_request(&self) -> Result<TrustRequest, Error> {
         let (project, text) = settings::project(&self.root)?;
-        Ok(self.examine(&project, &text, &settings::user(&self.home)?))
+        let (mut request, skills) = (
+            self.examine(&project, &text, &settings::user(&self.home)?),
+            self.library().brought()?,
+        );
+        request.is_trusted &= skills.is_empty();
+        request.powers.extend(skills.iter().map(|Offer { name, description, bundle, .. }| {
+            let how =
+                if is_document(name) { "put in every prompt" } else { "give the model the skill" };
+            format!(
+                "{how} {name} ({}): {}",
+                count(bundle.names().count(), "file"),
+                headline(description, 200)
+            )
+        }));
+        Ok(TrustRequest { skills, ..request })
     }
 
     /// Trusts exactly what `request` showed: if the files have changed since, this has no effect.
     pub fn trust(&self, request: &TrustRequest, _: &Operator) -> Result<(), Error> {
+        self.check_operator()?;
+        self.library().trust_brought(&request.skills)?;
         settings::trust(&self.home, &self.root, Some(&request.hash))
     }
 
     pub fn distrust(&self) -> Result<(), Error> {
+        self.library().distrust_brought()?;
         settings::trust(&self.home, &self.root, None)
     }
 
@@ -88,6 +110,12 @@ impl SavantClient {
         // The user's own come last, so that a project's `!pattern` cannot undo one.
         settings.exclude.splice(..0, project.exclude);
         settings.hooks.extend(project.hooks);
+        let is_capture = |hook: &Hook| hook.action == HookAction::ExperienceCapture;
+        match settings.learning.capture {
+            true if settings.hooks.iter().any(is_capture) => {}
+            true => settings.hooks.push(Hook::CAPTURE),
+            false => settings.hooks.retain(|hook| !is_capture(hook)),
+        }
         settings.providers.extend(project.providers);
         let standards = Standards {
             commands: project.commands,
@@ -173,7 +201,7 @@ impl SavantClient {
             .projects
             .get(&self.root)
             .is_some_and(|decisions| decisions.trusted.as_ref() == Some(&hash));
-        TrustRequest { powers, is_trusted, hash }
+        TrustRequest { powers, is_trusted, hash, skills: Vec::new() }
     }
 
     /// The project's files that `hooks` run directly. They are part of what is trusted, and protected.

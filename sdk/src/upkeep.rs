@@ -66,6 +66,7 @@ pub(crate) fn mode(assignment: &Assignment, last: Mode) -> Option<Mode> {
     match assignment {
         // A read-only turn judges no change.
         Assignment::Verify if last == Mode::Analyze => Some(Mode::Hybrid),
+        Assignment::Study(_) => None,
         _ => assignment.is_upkeep().then_some(last),
     }
 }

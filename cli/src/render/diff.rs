@@ -21,6 +21,15 @@ const LEAST_LIKENESS: f32 = 0.5;
 
 /// Unless it is `whole`, a long diff is cut to what a person will read in passing.
 pub fn diff(changes: &[FileChange], whole: bool) -> String {
+    with_lines_up_to(MAX_LINE_BYTES, changes, whole)
+}
+
+/// For text that the operator vouches for, in which a long line could hide anything.
+pub fn unabridged(changes: &[FileChange]) -> String {
+    with_lines_up_to(usize::MAX, changes, true)
+}
+
+fn with_lines_up_to(line_bytes: usize, changes: &[FileChange], whole: bool) -> String {
     let [mut room, file_lines, files] =
         if whole { [usize::MAX; 3] } else { [MAX_DIFF_LINES, MAX_FILE_LINES, MAX_FILES] };
     let mut text = String::new();
@@ -35,8 +44,7 @@ pub fn diff(changes: &[FileChange], whole: bool) -> String {
         let path = paint(BOLD, &path.replace('\n', "\u{fffd}"));
         let _ = writeln!(text, "\n{path}{label}  {added} {removed}");
         let (total, shown) = (diff.lines().count(), most.min(room));
-        let lines: Vec<_> =
-            diff.lines().take(shown).map(|line| clip(line, MAX_LINE_BYTES)).collect();
+        let lines: Vec<_> = diff.lines().take(shown).map(|line| clip(line, line_bytes)).collect();
         text += &hunks(&lines.iter().map(AsRef::as_ref).collect::<Vec<_>>());
         if total > shown && shown > 0 {
             let more = format!("… {} more", count(total - shown, "line"));
@@ -104,7 +112,8 @@ fn numbered(lines: &[&str], painted: Vec<String>) -> String {
 
 /// `line`, with the words reversed that its `counterpart` on the other side lacks.
 fn marked(line: &str, counterpart: Option<&&str>, style: Style) -> String {
-    let Some(counterpart) = counterpart else { return paint(style, line) };
+    let is_short = |other: &&&str| line.len() + other.len() <= 8 * MAX_LINE_BYTES;
+    let Some(counterpart) = counterpart.filter(is_short) else { return paint(style, line) };
     let [own, other] =
         [line, counterpart].map(|line| line[1..].split_word_bounds().collect::<Vec<_>>());
     let changes = capture_diff_slices(Algorithm::Myers, &own, &other);

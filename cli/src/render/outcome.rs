@@ -194,7 +194,7 @@ pub fn check_line(evidence: &Evidence) -> String {
     format!("{mark} {}: {}  {detail}", evidence.kind, harmless(&headline(&evidence.command, 100)))
 }
 
-fn spending(Spending { requests, usage, cost_usd }: &Spending) -> String {
+pub fn spending(Spending { requests, usage, cost_usd }: &Spending) -> String {
     let cached = if usage.cache_read_tokens > 0 {
         format!(" ({} cached)", tokens(usage.cache_read_tokens))
     } else {

@@ -22,6 +22,10 @@ pub fn verb(tool: &str) -> &str {
         "todo_list" => "Plan",
         "ask_user" => "Ask",
         "delegate" => "Delegate",
+        "skill" => "Skill",
+        "skill_manage" => "Draft",
+        "memory" => "Memory",
+        "find_tools" => "Tools",
         other => other,
     }
 }

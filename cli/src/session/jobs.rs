@@ -38,6 +38,8 @@ pub struct Session {
     queue: VecDeque<(UserMessage, Request)>,
     /// It is writing the history.
     scribe: Option<JoinHandle<()>>,
+    /// When the operator last did anything, or a job ended.
+    pub active: Instant,
 }
 
 /// When a message reaches a turn that is under way.
@@ -60,6 +62,8 @@ struct Job {
     yields: bool,
     /// The loop's roles have overheard any steering.
     ran_the_loop: bool,
+    /// The session started it for want of anything to do, and it gives way to any request.
+    is_spare: bool,
 }
 
 impl Session {
@@ -80,6 +84,7 @@ impl Session {
                 sides,
                 queue,
                 scribe,
+                active: Instant::now(),
             },
             inbox,
         )
@@ -113,6 +118,9 @@ impl Session {
             (_, Some(job)) if !request.only_looks() => {
                 if job.yields && delivery == Delivery::AtNextStep && request.ends_an_audit() {
                     self.shared.lock().gave_way = true;
+                    job.cancel.cancel();
+                }
+                if job.is_spare {
                     job.cancel.cancel();
                 }
                 self.queue.push_back((entered, request));
@@ -155,6 +163,7 @@ impl Session {
             has_answered: false,
             yields: request.is_audit(),
             ran_the_loop: false,
+            is_spare: matches!(request, Request::Learn),
         };
         let console =
             Console { job: id, outbox, shared: self.shared.clone(), cancel, steering, can_ask };
@@ -179,6 +188,19 @@ impl Session {
         }
     }
 
+    /// When the Scribe should start on the conversations that have ended, if the session stays idle.
+    pub fn review_due(&self) -> Option<Instant> {
+        let delay = self.shared.lock().review_delay.filter(|_| self.is_idle() && self.can_ask)?;
+        self.active.checked_add(delay)
+    }
+
+    pub fn review_if_due(&mut self) {
+        if self.review_due().is_some_and(|due| due <= Instant::now()) {
+            self.shared.lock().review_delay = None;
+            self.start(Request::Learn);
+        }
+    }
+
     /// Call it with each message before the view acts on it.
     pub fn follow(&mut self, id: u64, message: &Message) {
         match (message, self.main.as_mut().filter(|job| job.id == id)) {
@@ -194,6 +216,7 @@ impl Session {
 
     fn go_on(&mut self) {
         self.shared.lock().gave_way = false;
+        self.active = Instant::now();
         let Some(Job { steering, ran_the_loop, .. }) = self.main.take().filter(|_| !self.is_ending)
         else {
             return;

@@ -32,6 +32,7 @@ pub async fn attend(
     session.start(Request::Open);
     let mut exit_code = None;
     while !session.is_ending && exit_code.is_none() && (is_open || !session.is_idle()) {
+        let review = session.review_due();
         tokio::select! {
             biased;
             _ = terms.recv() => exit_code = Some(130),
@@ -41,6 +42,7 @@ pub async fn attend(
                 questions.clear();
                 echo(true);
             }
+            () = tokio::time::sleep_until(review.unwrap_or_else(std::time::Instant::now).into()), if review.is_some() => session.review_if_due(),
             Some((id, message)) = inbox.recv() => {
                 session.follow(id, &message);
                 match message {

@@ -6,7 +6,7 @@ use savant_sdk::SavantClient;
 use super::slash::{self, Slash};
 use super::{choices, clipboard, findings, recall, setup, shell, turns};
 use crate::args::Shared;
-use crate::{Failure, client, commands, console, conversation, fids, render};
+use crate::{Failure, client, commands, console, conversation, fids, lessons, render, skills};
 
 pub enum Request {
     /// The session's start.
@@ -19,6 +19,8 @@ pub enum Request {
     NextMode,
     /// See whether the verdict is still on the files as they are.
     CheckFiles,
+    /// Review the conversations that have ended.
+    Learn,
 }
 
 impl Request {
@@ -62,7 +64,16 @@ impl Request {
     pub fn only_looks(&self) -> bool {
         match self {
             Self::SearchHistory | Self::NextMode | Self::CheckFiles => true,
-            Self::Open | Self::Prompt(_) | Self::Shell(_) => false,
+            Self::Open | Self::Prompt(_) | Self::Shell(_) | Self::Learn => false,
+            Self::Slash(Slash::Shared(Shared::Skills { command })) => {
+                matches!(
+                    command,
+                    None | Some(skills::Command::List { .. } | skills::Command::Show { .. })
+                )
+            }
+            Self::Slash(Slash::Shared(Shared::Lessons { command })) => {
+                matches!(command, None | Some(lessons::Command::List { .. }))
+            }
             Self::Slash(Slash::Shared(Shared::Memory(args))) => args.only_looks(),
             Self::Slash(Slash::Shared(shared)) => matches!(
                 shared,
@@ -122,6 +133,8 @@ impl Request {
         {
             render::print(&format!("\n{}", render::entered(&entered.text)));
         }
+        let ends_a_conversation =
+            matches!(self, Self::Open | Self::Slash(Slash::New | Slash::Resume { .. }));
         let result = async {
             match self {
                 Self::Open => setup::open(&client).await?,
@@ -131,10 +144,15 @@ impl Request {
                 Self::SearchHistory => recall::search_history(&client).await,
                 Self::NextMode => choices::next_mode(),
                 Self::CheckFiles => turns::check_files(&client),
+                Self::Learn => lessons::review_while_idle(&client).await?,
             }
             Ok(0)
         };
         let result = result.await;
+        if ends_a_conversation {
+            let delay = client.review_delay();
+            console::state(|state| state.review_delay = delay);
+        }
         if changes_files {
             turns::check_files(&client);
         }

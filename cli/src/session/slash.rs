@@ -24,7 +24,7 @@ const GROUPS: &[(&str, &[&str])] = &[
         &["verify", "findings", "review", "diff", "commit", "attest", "undo", "redo", "rewind"],
     ),
     ("Planning", &["plan", "interview", "goal", "build", "fid", "graph"]),
-    ("Learning", &["memory"]),
+    ("Learning", &["skills", "lessons", "experiences", "memory"]),
     (
         "Settings",
         &[

@@ -117,6 +117,7 @@ impl<'a> App<'a> {
     }
 
     pub fn key(&mut self, key: Key) {
+        self.session.active = Instant::now();
         if std::mem::replace(&mut self.last_key, Instant::now()).elapsed() > AWAY {
             self.composer.completion.is_fresh = false;
             self.session.check_files();

@@ -81,11 +81,12 @@ pub async fn attend(
         let is_spinning = app.session.elapsed().is_some() && app.panels.is_empty();
         let next_frame = [(!is_due, FRAME), (is_spinning, status::SPIN)]
             .map(|(is_wanted, wait)| is_wanted.then(|| window.drawn + wait));
-        let wake = [keys.deadline(), app.deadline(), window.resizing_until]
-            .into_iter()
-            .chain(next_frame)
-            .flatten()
-            .min();
+        let wake =
+            [keys.deadline(), app.deadline(), window.resizing_until, app.session.review_due()]
+                .into_iter()
+                .chain(next_frame)
+                .flatten()
+                .min();
         let mut pressed = Vec::new();
         tokio::select! {
             biased;
@@ -117,6 +118,7 @@ pub async fn attend(
         app.tick(Instant::now());
         is_urgent |= !pressed.is_empty();
         pressed.into_iter().for_each(|key| app.key(key));
+        app.session.review_if_due();
     }
 
     app.panels.clear();

@@ -58,7 +58,7 @@ fn the_model_can_read_one_symbol() {
 
 #[test]
 fn an_edit_names_the_callers_of_a_changed_signature_and_new_syntax_errors() {
-    let run = shop().run([
+    let run = shop().without_skill("python-standard").run([
         replace("tax.py", "return 1", "return 2"),
         replace("tax.py", "(amount)", "(amount, region)"),
         replace("tax.py", "return 2", "return (2"),
@@ -80,7 +80,7 @@ fn an_edit_amid_other_items_is_reviewed_with_either_line_end() {
     for newline in ["\n", "\r\n"] {
         let text =
             "fn é() {}\n\nfn b(x: u8) {\n    é();\n}\n\nfn c() { b(1) }\n".replace('\n', newline);
-        let run = Project::new(&[("lib.rs", &text)]).run([
+        let run = Project::new(&[("lib.rs", &text)]).without_skill("rust-standard").run([
             replace("lib.rs", "é();", "è();"),
             replace("lib.rs", "x: u8", "x: u16"),
             replace("lib.rs", "è();", "{ è();"),

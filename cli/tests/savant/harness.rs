@@ -48,6 +48,11 @@ impl Project {
         ])
     }
 
+    pub fn without_skill(self, name: &str) -> Self {
+        self.does(&["skills", "untrust", name]).unwrap();
+        self
+    }
+
     pub fn write(&self, name: &str, text: impl AsRef<[u8]>) {
         let path = self.root.join(name);
         fs::create_dir_all(path.parent().unwrap()).unwrap();

@@ -11,6 +11,7 @@ mod graph;
 mod harness;
 mod hooks;
 mod layers;
+mod learning;
 mod memory;
 mod output;
 mod protocol;

@@ -11,7 +11,8 @@ fn reading_listing_and_searching() {
         ("src/b.rs", "fn two() {}\r\n"),
         ("build/c.rs", "fn two() {}\n"),
         (".gitignore", "build\n"),
-    ]);
+    ])
+    .without_skill("rust-standard");
     let calls = chat::calls(&[
         ("read_files", json!({"paths": ["src/a.rs:2-3", "src/b.rs", "missing", "src"]})),
         ("list_files", json!({"glob": "*.rs"})),
@@ -48,7 +49,7 @@ fn a_rejected_call_says_how_to_put_it_right() {
         ("jobs", json!({"action": "read", "id": 7})),
     ]);
     assert_snapshot!(Project::new(&[]).run([calls, done()]).said("tool").join("\n"), @r#"
-    there is no tool `cat`; the tools are read_files, list_files, code_search, code_graph, str_replace, write_file, apply_patch, run_command, jobs, todo_list, must_pass, ask_user, delegate, start_loop, give_up
+    there is no tool `cat`; the tools are read_files, list_files, code_search, code_graph, str_replace, write_file, apply_patch, run_command, jobs, todo_list, must_pass, ask_user, delegate, start_loop, skill, skill_manage, memory, give_up
     the arguments are not valid: why: unknown field `why`, expected `reason` at line 1 column 6. Send one JSON object that fits {"type":"object","required":["reason"],"properties":{"reason":{"type":"string","description":"What stands in the way, and what the user could do about it."}}}
     .git/hooks/pre-commit is protected; tell the user what should change in it
     `id` must name a job. There are no jobs.

@@ -28,6 +28,10 @@ impl Turn<'_> {
             Decision::Ask(question) => question,
         };
         let answer = self.put(&question).await?;
+        self.duty.was_denied = matches!(answer, Answer::No | Answer::Absent);
+        if answer == Answer::No {
+            self.team.learning.note_correction();
+        }
         let wanted = question.grants.join("; ");
         Ok(match answer {
             Answer::No => Some(format!(

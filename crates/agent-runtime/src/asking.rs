@@ -82,6 +82,7 @@ impl Turn<'_> {
         };
         self.duty.heard += texts.len();
         for text in texts {
+            self.team.learning.note_correction();
             if let Some(objection) = self.submit(text.into(), String::new()).await {
                 self.recorder.notice(format!("Your message was not sent, because {objection}"));
             }

@@ -34,7 +34,8 @@ impl Turn<'_> {
     pub(crate) fn preamble(&self, instructions: &str) -> Preamble {
         let (edit_format, rights) = (self.format, self.policy.seat.rights);
         if edit_format == EditFormat::WholeFiles {
-            let system = format!("{}{instructions}", include_str!("../prompts/whole-files.md"));
+            let system = format!("{}{instructions}", include_str!("../prompts/whole-files.md"))
+                + &self.teachings();
             return Preamble { edit_format, system, tools: Vec::new() };
         }
         let (mut system, mut tools) = (self.role.prompt.clone(), self.tools.specs());
@@ -64,7 +65,7 @@ impl Turn<'_> {
                 if commands.is_empty() { "none found".into() } else { commands.join(", ") },
             );
         }
-        Preamble { edit_format, system, tools }
+        Preamble { edit_format, system: system + &self.teachings(), tools }
     }
 }
 

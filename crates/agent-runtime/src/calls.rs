@@ -1,5 +1,6 @@
 //! Runs one reply's calls: each through the gate, in order, with neighbouring reads in parallel.
 
+use std::borrow::Cow;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use futures_util::future::join_all;
@@ -13,6 +14,7 @@ use tracing::Instrument;
 
 use crate::Halt;
 use crate::conversation::NOT_RUN;
+use crate::learning::Attempt;
 use crate::machine::Batch;
 use crate::turn::Turn;
 
@@ -21,14 +23,18 @@ const MAX_PARALLEL_READS: usize = 16;
 
 impl Turn<'_> {
     pub(crate) async fn run_calls(&mut self, calls: &[ToolCall]) -> Result<Batch, Halt> {
+        let calls: Vec<_> = calls
+            .iter()
+            .map(|call| self.tools.unwrap(call).map_or(Cow::Borrowed(call), Cow::Owned))
+            .collect();
         let mut batch = Batch::default();
-        let mut rest = calls;
+        let mut rest = &calls[..];
         while let Some(call) = rest.first() {
             if self.cancel.is_cancelled() {
                 return Err(Halt::Interrupted);
             }
             if batch.ending.is_some() {
-                self.decline(rest, NOT_RUN);
+                rest.iter().for_each(|call| self.decline(std::slice::from_ref(call), NOT_RUN));
                 break;
             }
             // A call is planned only when those before it are done, since they can move its paths.
@@ -57,7 +63,7 @@ impl Turn<'_> {
 
     async fn run_group(
         &mut self,
-        calls: &[ToolCall],
+        calls: &[Cow<'_, ToolCall>],
         plans: Vec<Result<Action, String>>,
         batch: &mut Batch,
     ) -> Result<(), Halt> {
@@ -78,11 +84,12 @@ impl Turn<'_> {
                 subject,
                 admitted.as_ref().ok().map(|action| action.effect.clone()),
             ));
-            let cancel = self.cancel.clone();
-            let work = async {
+            let (cancel, is_expected) =
+                (self.cancel.clone(), std::mem::take(&mut self.duty.was_denied));
+            let work = async move {
                 match admitted {
                     Ok(action) => action.run(cancel).await,
-                    Err(problem) => Output::error(problem),
+                    Err(problem) => Output { is_expected, ..Output::error(problem) },
                 }
             };
             running.push(work.instrument(tracing::info_span!("tool", name = call.name)));
@@ -93,6 +100,7 @@ impl Turn<'_> {
         let mut outputs =
             monitor.relay(join_all(running), redactor.as_ref(), |event| recorder.show(event)).await;
         self.delegate(&mut outputs).await;
+        self.consult_lore(&mut outputs).await;
         for ((call, subject, effect), mut output) in described.into_iter().zip(outputs) {
             let fingerprint = BuildHasherDefault::<DefaultHasher>::default()
                 .hash_one((&call.name, &call.arguments, &output.text));
@@ -115,6 +123,12 @@ impl Turn<'_> {
                 }
                 order => batch.ending = order,
             }
+            self.capture(Attempt {
+                call,
+                subject: &subject,
+                effect: effect.as_ref(),
+                output: &output,
+            });
             if let Some(effect) = &effect {
                 self.changes.watch().map(|watch| watch.follow(effect)).transpose()?;
                 self.follow_up(effect, &mut output);
@@ -257,6 +271,9 @@ impl Turn<'_> {
                 for place in places {
                     if let Place::Workspace(path) = place {
                         output.text += &self.instructor.on_the_way_to(path, &mut self.recorder);
+                        if !output.is_error {
+                            output.text += &self.standards_for(path);
+                        }
                     }
                 }
             }

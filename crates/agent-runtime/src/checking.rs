@@ -57,6 +57,12 @@ impl Standards {
 
 impl Turn<'_> {
     pub(crate) async fn judge(&mut self) -> Result<Outcome, Halt> {
+        let outcome = self.weigh().await?;
+        self.capture_audit(&outcome);
+        Ok(outcome)
+    }
+
+    async fn weigh(&mut self) -> Result<Outcome, Halt> {
         self.ran_a_check |=
             !self.standards.targets.is_empty() || !self.standards.named_targets.is_empty();
         let (earlier, is_read_only) =

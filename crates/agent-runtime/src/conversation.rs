@@ -9,8 +9,8 @@ use std::path::PathBuf;
 use savant_audit::Rule as Found;
 use savant_common::protocol::{FidId, Target};
 use savant_common::{
-    Answer, Block, Event, Finding, Image, Message, Mode, ModelId, Preamble, Rule, SeenFile,
-    ToolCall, ToolResult, TreeId, Verdict, Withheld,
+    Answer, Block, Event, Finding, Image, Message, Mode, ModelId, Outcome, Preamble, Rule,
+    SeenFile, ToolCall, ToolResult, TreeId, Verdict, Withheld,
 };
 
 /// An estimate, which the provider's own count corrects at each reply.
@@ -45,6 +45,10 @@ pub struct Conversation {
     pub(crate) seen: HashMap<String, SeenFile>,
     /// The hash of each instruction file that the model has been given.
     pub(crate) instructions: BTreeMap<String, String>,
+    /// The skills and memories that are in the history, in order.
+    pub(crate) given: Vec<String>,
+    /// The last judgement, if it was `failed`.
+    pub(crate) failed: Option<Box<Outcome>>,
     pub(crate) proof: Proof,
     /// As that was before each turn, and when each was last undone.
     proof_before: HashMap<u32, Proof>,
@@ -232,6 +236,10 @@ impl Conversation {
                         .filter(|_| is_reviewed)
                         .map(|tree| (tree, open.cloned().collect()));
                 }
+                if is_judged {
+                    self.failed = (outcome.verdict == Verdict::Failed)
+                        .then(|| Outcome { changes: Vec::new(), ..outcome.clone() }.into());
+                }
                 let left = outcome.tree.clone().or(self.proof.left.take());
                 self.proof.left = left.clone();
                 if outcome.verdict == Verdict::Verified {
@@ -265,7 +273,7 @@ impl Conversation {
                 self.push(Message::User(prompt.clone()));
             }
             Event::Compacted { text } => {
-                (self.messages, self.open, self.seen) = Default::default();
+                (self.messages, self.open, self.seen, self.given) = Default::default();
                 (self.bytes, self.counted, self.generation) = (0, (0, 0), self.generation + 1);
                 self.push(Message::User(text.into()));
             }
@@ -314,6 +322,7 @@ impl Conversation {
             Event::Instructions { path, hash } => {
                 drop(self.instructions.insert(path.clone(), hash.clone()))
             }
+            Event::Given { what } => self.given.push(what.clone()),
             Event::Withheld { item } => self.withhold(*item),
             Event::Result(outcome)
                 if self.was_prompted

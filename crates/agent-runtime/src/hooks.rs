@@ -70,6 +70,8 @@ impl Turn<'_> {
                     );
                     continue;
                 }
+                // It has been given the call itself.
+                HookAction::ExperienceCapture => continue,
                 HookAction::Command(command) => command,
             };
             let mut input = details();

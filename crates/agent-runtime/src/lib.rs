@@ -15,6 +15,7 @@ mod compaction;
 mod conversation;
 mod delegation;
 mod hooks;
+mod learning;
 mod losses;
 mod machine;
 mod memory;
@@ -39,6 +40,7 @@ use savant_common::{Answer, Event, Question};
 
 pub use checking::Standards;
 pub use conversation::{ContextUse, Conversation, live_events, unrewound};
+pub use learning::{Learning, Study};
 pub use memory::{Mind, MindError, Recall};
 pub use protocol::{Aim, Assignment, Commission, exhibit, objection};
 pub use records::{Filed, RecordError, Records, check_plans, unclosed};

@@ -89,6 +89,11 @@ impl<'a> Recorder<'a> {
         self.journal().redactor.redact(text).into_owned()
     }
 
+    /// The same, without waiting for the search for the project's secret files.
+    pub fn redact_known(&self, text: &str) -> String {
+        self.journal().redactor.redact(text).into_owned()
+    }
+
     /// For output that is shown while it is printed.
     pub fn redactor(&mut self) -> Redactor {
         self.learn_secrets();

@@ -7,11 +7,10 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use savant_common::protocol::{ARCHIVE, CHANGELOG, FIDS, FidId, FidStatus};
-use savant_common::settings::PROJECT_FILE;
 use savant_common::text::{decode, harmless, one_line};
 use savant_common::{Outcome, TreeId};
 use savant_echo::{Fid, Plan, Standing};
-use savant_workspace::{FileError, Workspace, content_hash, read_regular};
+use savant_workspace::{FileError, Shelves, Workspace, read_regular};
 use serde::{Deserialize, Serialize};
 
 const STANDING: &str = "standing";
@@ -22,6 +21,8 @@ const MAX_BYTES: usize = 16 << 20;
 pub enum RecordError {
     #[error(transparent)]
     File(#[from] FileError),
+    #[error(transparent)]
+    Learning(#[from] savant_learning::LearningError),
     #[error("{}: {problem}", path.display())]
     Unusable { path: PathBuf, problem: String },
     #[error("there is no FID `{0}` here; `savant fid list --all` shows them")]
@@ -55,11 +56,7 @@ struct Stored {
     standing: Standing,
 }
 
-pub struct Records {
-    root: PathBuf,
-    /// The project's folder within Savant's.
-    own: PathBuf,
-}
+pub struct Records(pub(crate) Shelves);
 
 pub(crate) fn today() -> jiff::civil::Date {
     jiff::ZonedDateTime::now().date()
@@ -67,36 +64,30 @@ pub(crate) fn today() -> jiff::civil::Date {
 
 impl Records {
     pub fn new(root: &Path, home: &Path) -> Self {
-        let own =
-            home.join("projects").join(&content_hash(root.as_os_str().as_encoded_bytes())[..16]);
-        Self { root: root.to_owned(), own }
+        Self(Shelves::new(root, home))
     }
 
     /// The folder whose `dev/` gets new records.
     pub fn shelf(&self) -> &Path {
-        if self.root.join(PROJECT_FILE).is_file() && !self.root.join("dev").is_file() {
-            &self.root
-        } else {
-            &self.own
-        }
+        self.0.current()
     }
 
     pub(crate) fn worktree(&self, home: &Path, id: FidId) -> PathBuf {
-        home.join("worktrees").join(self.own.file_name().unwrap_or_default()).join(id.to_string())
+        home.join("worktrees").join(self.0.own.file_name().unwrap_or_default()).join(id.to_string())
     }
 
-    fn lock(&self) -> Result<File, RecordError> {
-        fs::create_dir_all(self.own.join(STANDING)).map_err(unusable(&self.own))?;
-        File::open(&self.root)
+    pub(crate) fn lock(&self) -> Result<File, RecordError> {
+        fs::create_dir_all(self.0.own.join(STANDING)).map_err(unusable(&self.0.own))?;
+        File::open(&self.0.root)
             .and_then(|folder| folder.lock().map(|()| folder))
-            .map_err(unusable(&self.root))
+            .map_err(unusable(&self.0.root))
     }
 
     /// No other process works on these for as long as what it gives is kept.
     pub fn claim(&self, fids: &[Filed]) -> Result<Vec<File>, RecordError> {
         let _lock = self.lock()?;
         let claim = |Filed { fid, .. }: &Filed| {
-            let path = self.own.join(standing_of(fid.id)).with_extension("lock");
+            let path = self.0.own.join(standing_of(fid.id)).with_extension("lock");
             let file = File::create(&path).map_err(unusable(&path))?;
             file.try_lock().map(|()| file).map_err(|_| RecordError::InUse(fid.id))
         };
@@ -105,9 +96,8 @@ impl Records {
 
     /// Each FID's file, oldest first.
     pub fn files(&self) -> Vec<(FidId, PathBuf)> {
-        let folders = [&self.root, &self.own]
-            .into_iter()
-            .flat_map(|shelf| [shelf.join(ARCHIVE), shelf.join(FIDS)]);
+        let folders =
+            self.0.both().into_iter().flat_map(|shelf| [shelf.join(ARCHIVE), shelf.join(FIDS)]);
         let mut files: Vec<_> = folders
             .flat_map(numbered)
             .filter(|(_, path)| path.extension().is_some_and(|end| end.eq_ignore_ascii_case("md")))
@@ -160,7 +150,7 @@ impl Records {
             return Err(unusable(path)(format!("it is larger than {} MiB", MAX_BYTES >> 20)));
         }
         let fid = Fid::parse(id, &decode(&bytes)).map_err(unusable(path))?;
-        let kept = self.own.join(standing_of(id));
+        let kept = self.0.own.join(standing_of(id));
         let mut standing = match kept.exists().then(|| read_regular(&kept)).transpose()? {
             None => Standing::default(),
             Some(bytes) => match serde_json::from_slice(&bytes).map_err(unusable(&kept))? {
@@ -178,7 +168,7 @@ impl Records {
         let (_lock, date) = (self.lock()?, today());
         let (year, day) = (date.year() as u16, date.month() as u16 * 100 + date.day() as u16);
         // The number of one that was deleted is not used again, or its approval would be.
-        let taken = self.files().into_iter().chain(numbered(self.own.join(STANDING)));
+        let taken = self.files().into_iter().chain(numbered(self.0.own.join(STANDING)));
         let last =
             taken.filter(|(id, _)| (id.year, id.day) == (year, day)).map(|(id, _)| id.number).max();
         let mut fid = Fid::new(
@@ -212,7 +202,7 @@ impl Records {
     ) -> Result<Filed, RecordError> {
         fid.status = standing.status;
         if old.is_none_or(|old| old.fid != fid) {
-            let top = if path.starts_with(&self.own) { &self.own } else { &self.root };
+            let top = if path.starts_with(&self.0.own) { &self.0.own } else { &self.0.root };
             let (shelf, name) = (Workspace::open(top)?, |path: &Path| {
                 path.strip_prefix(top).unwrap_or(path).display().to_string()
             });
@@ -233,7 +223,7 @@ impl Records {
         }
         let stored = serde_json::to_vec(&Stored { version: VERSION, standing: standing.clone() })
             .map_err(unusable(&path))?;
-        Workspace::open(&self.own)?.save(&standing_of(fid.id), Some(&stored))?;
+        Workspace::open(&self.0.own)?.save(&standing_of(fid.id), Some(&stored))?;
         Ok(Filed { fid, standing, path })
     }
 
@@ -284,7 +274,7 @@ impl Records {
         name: &str,
         title: &str,
         items: &[impl AsRef<str>],
-        id: FidId,
+        id: impl std::fmt::Display,
     ) -> Result<(), RecordError> {
         let (_lock, shelf) = (self.lock()?, Workspace::open(self.shelf())?);
         let old = shelf.read(&shelf.plain(name)?)?;

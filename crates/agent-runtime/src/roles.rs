@@ -45,6 +45,8 @@ pub(crate) struct Duty {
     pub heard: usize,
     /// It has tried to write, where it may not.
     pub was_barred: bool,
+    /// The operator has just been asked about a call, and has not allowed it.
+    pub was_denied: bool,
     /// The phase that the front end was last told of.
     pub shown: Phase,
 }
@@ -74,7 +76,10 @@ pub(crate) fn equip(
     );
     let granted = checks.iter().filter(|check| check.kind != CheckKind::Acceptance);
     let granted = granted.map(|check| check.command.clone()).collect();
-    Toolbox::new(context.granting(site.grants.clone(), granted), &role.tools)
+    let context = context
+        .granting(site.grants.clone(), granted)
+        .hiding(team.learning.skills.quarantines().into());
+    Toolbox::new(context, &role.tools, &role.rare_tools)
 }
 
 impl<'a> Turn<'a> {
@@ -190,7 +195,9 @@ impl<'a> Turn<'a> {
         if self.duty.report.replace(savant_tools::spec::<T>(REPORT)).is_none() {
             self.write_preamble();
         }
-        let text = self.recorder.redact(&(started.context + task));
+        let task = self.recorder.redact(task);
+        let memories = self.memories_for(&task).await;
+        let text = self.recorder.redact(&started.context) + &task + &memories;
         self.recorder.record(Event::Prompt(text.into()));
         let steps = self.team.limits.role_steps;
         let mut machine =

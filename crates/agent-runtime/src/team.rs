@@ -14,7 +14,7 @@ use savant_workspace::{Secrets, Workspace};
 use tokio::sync::Semaphore;
 
 use crate::recorder::locked;
-use crate::{Halt, Records, Steering};
+use crate::{Halt, Learning, Records, Steering};
 
 /// The project's folder, or a worktree, with what guards it.
 pub struct Site {
@@ -40,6 +40,9 @@ pub(crate) struct Team {
     pub steering: Steering,
     pub web: Arc<Web>,
     pub records: Records,
+    pub learning: Learning,
+    /// The number of the conversation's turn.
+    pub turn: u32,
     pub relocate: Relocate,
     /// One for each request that may be under way.
     pub slots: Semaphore,

@@ -26,13 +26,15 @@ use tracing::Instrument;
 use crate::briefing::{self, Instructor};
 use crate::changes::Changes;
 use crate::compaction::Compactions;
+use crate::learning::Trail;
 use crate::machine::Input;
 use crate::partial::Sample;
 use crate::recorder::Recorder;
 use crate::roles::{Duty, equip};
 use crate::team::Team;
 use crate::{
-    Assignment, Conversation, Frontend, Halt, Records, Relocate, Site, Standards, Steering,
+    Assignment, Conversation, Frontend, Halt, Learning, Records, Relocate, Site, Standards,
+    Steering,
 };
 
 /// Everything that a turn works with.
@@ -53,6 +55,7 @@ pub struct Setup {
     pub home: PathBuf,
     pub standards: Standards,
     pub hooks: Vec<Hook>,
+    pub learning: Learning,
     pub limits: Limits,
     /// A person is watching, and waiting.
     pub is_interactive: bool,
@@ -99,6 +102,7 @@ pub(crate) struct Turn<'a> {
     /// How many background jobs were ended for the last judgement.
     pub stopped_jobs: usize,
     pub compactions: Compactions,
+    pub trail: Trail,
 }
 
 /// Runs one turn. Whatever happens, its last event is the outcome that it returns.
@@ -122,7 +126,8 @@ pub async fn run(mut setup: Setup, prompt: UserMessage, frontend: &mut dyn Front
             pulse.beat();
         }
     });
-    let is_upkeep = assignment.is_upkeep();
+    let (is_upkeep, is_study) =
+        (assignment.is_upkeep(), matches!(assignment, Assignment::Study(_)));
     let outcome = match turn.attend(assignment, prompt, notices).instrument(span.clone()).await {
         Ok(outcome) => outcome,
         Err(Halt::Interrupted) if !interrupt.is_cancelled() => {
@@ -135,6 +140,9 @@ pub async fn run(mut setup: Setup, prompt: UserMessage, frontend: &mut dyn Front
         outcome.reason += &turn.missing_approvals();
         outcome.spending = turn.team.tally().spending;
         let is_turn = turn.recorder.conversation.turns == number;
+        if is_turn && !is_study {
+            turn.take_stock().await;
+        }
         return turn.recorder.conclude(outcome, is_turn);
     }
     turn.close(outcome).instrument(span).await
@@ -152,6 +160,8 @@ impl<'a> Turn<'a> {
             roster: setup.roster,
             models: setup.models,
             hooks: setup.hooks,
+            learning: setup.learning,
+            turn: conversation.turns + 1,
             steering: setup.steering,
             relocate: setup.relocate,
             is_interactive: setup.is_interactive,
@@ -199,6 +209,7 @@ impl<'a> Turn<'a> {
             last_errors: Vec::new(),
             stopped_jobs: 0,
             compactions: Compactions::default(),
+            trail: Trail::after(recorder.conversation.failed.clone()),
             team,
             site,
             role,
@@ -219,6 +230,7 @@ impl<'a> Turn<'a> {
         match assignment {
             Assignment::Verify => return Box::pin(self.verify_change(notices)).await,
             Assignment::Compact => return Box::pin(self.compact_now(&prompt.text)).await,
+            Assignment::Study(study) => return Box::pin(self.study(*study, prompt.text)).await,
             _ => self.open(prompt, notices).await?,
         }
         match assignment {
@@ -260,9 +272,13 @@ impl<'a> Turn<'a> {
 
     /// Starts the turn in the log.
     pub(crate) fn start(&mut self, mode: Mode, notices: Vec<String>) {
+        self.start_in(self.site.workspace.root().to_owned(), mode, notices);
+    }
+
+    pub(crate) fn start_in(&mut self, workspace: PathBuf, mode: Mode, notices: Vec<String>) {
         self.settle_interrupted_edit();
         let (session, model) = (self.recorder.session.clone(), self.client.model().id.clone());
-        let workspace = self.tools.context().workspace.root().to_owned();
+
         self.recorder.record(Event::TurnStarted {
             session,
             turn: self.recorder.conversation.turns + 1,
@@ -287,7 +303,8 @@ impl<'a> Turn<'a> {
         let mut news = started.context + &self.background + briefing::mode_change(last_mode, mode);
         match &self.recorder.conversation.preamble {
             Some(preamble) if preamble.edit_format == self.format => {
-                news += &self.instructor.for_workspace(&mut self.recorder, false)
+                news += &self.instructor.for_workspace(&mut self.recorder, false);
+                news += &self.news_of_teachings();
             }
             _ => self.write_preamble(),
         }
@@ -311,7 +328,13 @@ impl<'a> Turn<'a> {
         let said = self
             .hooks(HookEvent::UserPromptSubmit, None, || json!({ "prompt": prompt.text }))
             .await;
-        let text = (news + "\n" + &said.context).trim().to_owned();
+        // A prompt that a hook refuses must not reach a provider's embeddings either.
+        let memories = if said.objection.is_none() {
+            Box::pin(self.memories_for(&prompt.text)).await
+        } else {
+            String::new()
+        };
+        let text = (news + &memories + "\n" + &said.context).trim().to_owned();
         if !text.is_empty() {
             self.recorder.record(Event::Note { text });
         }
@@ -360,6 +383,7 @@ impl<'a> Turn<'a> {
             outcome.reason += &self.missing_approvals();
         }
         outcome.spending = self.team.tally().spending;
+        Box::pin(self.take_stock()).await;
         self.hooks(HookEvent::SessionEnd, None, || json!({ "verdict": outcome.verdict })).await;
         self.recorder.conclude(outcome, true)
     }

@@ -31,6 +31,7 @@ pub use experiments::registry::{Listing, ask_registry};
 pub use pace::time_of_checks;
 pub use reading::credentials::brought_by as credentials_brought_by;
 pub use reading::dependencies::Package;
+pub use results::shows_failed_tests;
 pub use rule::{Rule, Weighed};
 pub use run::{Bench, Trial, imports_from};
 pub use subject::Subject;

@@ -29,6 +29,8 @@ pub enum Effect {
     Delegate,
     /// It starts the loop, which keeps records and leads to writes.
     Plan,
+    /// It drafts a skill, or stores a memory.
+    Learn,
 }
 
 #[derive(Debug, Clone, Default, PartialEq)]

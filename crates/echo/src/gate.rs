@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use savant_common::protocol::SCRATCHPAD;
+use savant_common::protocol::{QUARANTINE, SCRATCHPAD};
 use savant_common::text::some_of;
 use savant_common::{Mode, Permissions, Question, Rule, Scope};
 
@@ -90,7 +90,7 @@ impl Policy {
             distrust_commands: false,
         };
         let subject = self.seat.admits(effect, self.mode).and_then(|()| match effect {
-            Effect::None | Effect::Delegate | Effect::Plan => Ok(String::new()),
+            Effect::None | Effect::Delegate | Effect::Plan | Effect::Learn => Ok(String::new()),
             Effect::Web(host) => inquiry.web(host.as_deref()),
             Effect::Read(places) => places.iter().try_for_each(check_read).map(|()| String::new()),
             Effect::Write(places) => places
@@ -123,6 +123,9 @@ impl Policy {
 fn check_read(place: &Place) -> Result<(), String> {
     match place {
         Place::Workspace(_) | Place::Scratch => Ok(()),
+        Place::Secret(path) if path.iter().any(|name| name == QUARANTINE) => {
+            Err("drafts of skills are closed to you until the user releases them".into())
+        }
         Place::Secret(path) => Err(format!(
             "{} may hold secrets, so it is closed to you; go on without it, or ask the user",
             path.display()

@@ -9,6 +9,7 @@ mod docket;
 mod effect;
 mod fid;
 mod gate;
+pub mod learned;
 mod markdown;
 mod plan;
 pub mod reports;

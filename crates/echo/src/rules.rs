@@ -29,7 +29,7 @@ pub(crate) enum Match {
 }
 
 impl Command {
-    pub(crate) fn is_harmless(&self) -> bool {
+    pub fn is_harmless(&self) -> bool {
         HARMLESS.contains(&self.program.as_str())
     }
 

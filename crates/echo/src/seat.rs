@@ -22,10 +22,12 @@ pub struct Rights {
     pub run: bool,
     pub web: bool,
     pub delegate: bool,
+    pub learn: bool,
 }
 
 impl Rights {
-    pub const ALL: Self = Self { read: true, write: true, run: true, web: true, delegate: true };
+    pub const ALL: Self =
+        Self { read: true, write: true, run: true, web: true, delegate: true, learn: true };
 
     /// What is left of these for a child of `parent`.
     pub fn within(self, parent: Self) -> Self {
@@ -35,6 +37,7 @@ impl Rights {
             run: self.run && parent.run,
             web: self.web && parent.web,
             delegate: self.delegate && parent.delegate,
+            learn: self.learn && parent.learn,
         }
     }
 }
@@ -88,13 +91,14 @@ impl Seat {
             _ if !self.phases.contains(phase) => {
                 return Err(format!("the {role} has no part in the {phase} phase"));
             }
-            Effect::Plan if mode == Mode::Analyze => return Err(READ_ONLY.into()),
+            Effect::Plan | Effect::Learn if mode == Mode::Analyze => return Err(READ_ONLY.into()),
             Effect::Plan => (*rights == Rights::ALL && *phase == Phase::Idle, "start the loop"),
             Effect::Read(_) => (rights.read, "read the project"),
             Effect::Write(_) => (rights.write, "change files"),
             Effect::Run(_) => (rights.run, "run commands"),
             Effect::Web(_) => (rights.web, "use the web"),
             Effect::Delegate => (rights.delegate, "delegate"),
+            Effect::Learn => (rights.learn, "draft skills or store memories"),
         };
         has_right.then_some(()).ok_or_else(|| {
             format!("the {role} cannot {verb} here; say in your report what is needed")

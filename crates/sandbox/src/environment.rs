@@ -7,7 +7,11 @@ use savant_common::redact::{Redactor, is_secret_name};
 
 use crate::Config;
 
+/// The variable by which a program can tell that it is one of Savant's commands.
+pub const MARK: &str = "SAVANT_COMMAND";
+
 const UNATTENDED: &[(&str, &str)] = &[
+    (MARK, "1"),
     ("EDITOR", "false"),
     ("VISUAL", "false"),
     ("GIT_EDITOR", "true"),

@@ -34,6 +34,7 @@ pub use savant_common::settings::SandboxBackend as Backend;
 
 pub use blocked::Lack;
 pub use container::Container;
+pub use environment::MARK;
 use guard::Guard;
 #[cfg(target_os = "linux")]
 use linux as platform;
@@ -212,6 +213,11 @@ impl Sandbox {
     /// The folder that commands know as `TMPDIR`.
     pub fn temporary_folder(&self) -> io::Result<&Path> {
         Ok(&self.ready()?.private.temporary)
+    }
+
+    /// A folder that commands can read, and cannot write.
+    pub fn output_folder(&self) -> io::Result<&Path> {
+        Ok(&self.ready()?.private.output)
     }
 
     /// Whether `path` is in the temporary folder or is saved output.

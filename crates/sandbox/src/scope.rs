@@ -74,10 +74,15 @@ pub(crate) struct Hidden(Mutex<BTreeMap<PathBuf, Option<OwnedFd>>>);
 
 impl Hidden {
     pub fn add(&self, paths: impl Iterator<Item = PathBuf>) {
+        #[cfg(target_os = "linux")]
         use rustix::fs::{Mode, OFlags};
+        // Closing any other kind of handle would drop this process's locks on a database.
+        #[cfg(target_os = "linux")]
         let open = |path: &Path| {
-            rustix::fs::open(path, OFlags::NONBLOCK | OFlags::CLOEXEC, Mode::empty()).ok()
+            rustix::fs::open(path, OFlags::PATH | OFlags::CLOEXEC, Mode::empty()).ok()
         };
+        #[cfg(not(target_os = "linux"))]
+        let open = |_: &Path| None;
         let mut held = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         for path in paths.filter_map(|path| path.canonicalize().ok()) {
             let handle = (held.len() < MAX_FOLLOWED).then(|| open(&path)).flatten();

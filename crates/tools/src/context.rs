@@ -31,6 +31,8 @@ pub struct Context {
     secrets: Arc<Secrets>,
     /// Savant's own folder.
     home: PathBuf,
+    /// Of skills. No command may read them.
+    quarantines: Vec<PathBuf>,
     /// What the checks may reach, and their commands.
     grants: (Access, Vec<String>),
     shares_loopback: AtomicBool,
@@ -63,6 +65,7 @@ impl Context {
             thoughts,
             secrets,
             home,
+            quarantines: Vec::new(),
             grants,
             shares_loopback,
             output_bytes,
@@ -72,6 +75,10 @@ impl Context {
     /// Gives `access` to the checks, whether the harness or the model runs their `commands`.
     pub fn granting(self, access: Access, commands: Vec<String>) -> Self {
         Self { grants: (access, commands), ..self }
+    }
+
+    pub fn hiding(self, quarantines: Vec<PathBuf>) -> Self {
+        Self { quarantines, ..self }
     }
 
     /// From now on every command has loopback, even where that is the host's.
@@ -107,10 +114,22 @@ impl Context {
         let name = |path: &PathBuf| {
             path.strip_prefix(self.workspace.root()).unwrap_or(path).display().to_string()
         };
+        // Another role or process may have made one since the last command.
+        self.sandbox.hide(self.quarantines.iter().filter(|folder| folder.exists()).cloned());
+        let is_worth_asking = |path: &&PathBuf| {
+            let mut entries = std::fs::read_dir(path).into_iter().flatten().flatten();
+            !self.quarantines.contains(path) || entries.any(|entry| entry.path().is_dir())
+        };
         let confinement = match self.sandbox.backend() {
             Backend::Namespaces => Confinement::Full,
             Backend::Landlock | Backend::Seatbelt => Confinement::Partial {
-                exposed: self.sandbox.exposed(access).iter().map(name).collect(),
+                exposed: self
+                    .sandbox
+                    .exposed(access)
+                    .iter()
+                    .filter(is_worth_asking)
+                    .map(name)
+                    .collect(),
             },
             Backend::None => Confinement::None,
         };

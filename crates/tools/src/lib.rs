@@ -8,7 +8,9 @@ mod context;
 mod edit;
 mod explore;
 mod graph;
+mod learning;
 mod planning;
+mod rare;
 mod read;
 mod review;
 mod shell;
@@ -25,6 +27,7 @@ use savant_echo::Effect;
 use tokio_util::sync::CancellationToken;
 
 pub use context::Context;
+pub use learning::Lore;
 pub use toolbox::{Toolbox, parse, spec};
 
 type Work = Box<dyn FnOnce(CancellationToken) -> BoxFuture<'static, Output> + Send>;
@@ -43,6 +46,9 @@ pub struct Output {
     pub text: String,
     pub images: Vec<Image>,
     pub is_error: bool,
+    /// The error is the answer that was sought, or is no fault of the call, so it teaches nothing.
+    pub is_expected: bool,
+    pub exit_code: Option<i32>,
     /// A few words for a person.
     pub summary: String,
     pub order: Option<Order>,
@@ -65,6 +71,7 @@ pub enum Order {
     MustPass(Vec<String>),
     /// The call's own text stands if there is no answer.
     Ask(Inquiry),
+    Lore(Box<Lore>),
 }
 
 impl Action {

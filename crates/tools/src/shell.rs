@@ -43,6 +43,8 @@ pub(crate) struct RunCommand {
     /// More than the sandbox gives, which the user is asked for: `network` (as to fetch dependencies),
     /// or the absolute path of a folder to write in.
     access: Option<Vec<String>>,
+    /// It is meant to fail.
+    expect_failure: Option<bool>,
 }
 
 /// List background jobs, read a job's new output, or stop a job.
@@ -140,6 +142,7 @@ impl Tool for RunCommand {
             let mut output = result.unwrap_or_else(|error| {
                 Output::error(format!("the command could not be started: {error}"))
             });
+            output.is_expected |= self.expect_failure == Some(true);
             if let Some(lack) = (output.is_error || output.text.contains(PIPE_FAILED))
                 .then(|| context.sandbox.lack(&output.text, &access))
                 .flatten()
@@ -286,7 +289,9 @@ fn report(process: &Process, ending: Option<Ending>) -> Output {
         text.push('\n');
     }
     let is_error = ending.is_some_and(|ending| ending != Ending::Exited(0));
-    Output { is_error, ..Output::new(format!("{text}[{status}]"), status) }
+    let exit_code = if let Some(Ending::Exited(code)) = ending { Some(code) } else { None };
+    let is_expected = ending == Some(Ending::Stopped);
+    Output { is_error, is_expected, exit_code, ..Output::new(format!("{text}[{status}]"), status) }
 }
 
 fn describe(ending: Option<Ending>) -> String {

@@ -9,7 +9,9 @@ use schemars::{JsonSchema, Schema};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::{Action, Context, edit, explore, graph, planning, read, shell, team, web};
+use crate::{
+    Action, Context, edit, explore, graph, learning, planning, rare, read, shell, team, web,
+};
 
 /// A tool is the type of its arguments. Its doc comments are what the model reads.
 pub(crate) trait Tool: DeserializeOwned + JsonSchema {
@@ -51,19 +53,24 @@ const TOOLS: &[Entry] = &[
     entry::<web::WebSearch>(),
     entry::<web::ReadUrl>(),
     entry::<web::PackageLookup>(),
+    entry::<learning::Skill>(),
+    entry::<learning::SkillManage>(),
+    entry::<learning::Memory>(),
     entry::<planning::GiveUp>(),
 ];
 
 pub struct Toolbox {
     context: Arc<Context>,
     tools: Vec<&'static Entry>,
+    /// The names of those that are not listed.
+    rare: Vec<String>,
 }
 
 impl Toolbox {
     /// With the tools that have these `names`.
-    pub fn new(context: Context, names: &[String]) -> Self {
+    pub fn new(context: Context, names: &[String], rare: &[String]) -> Self {
         let tools = TOOLS.iter().filter(|tool| names.iter().any(|name| name == tool.name));
-        Self { context: Arc::new(context), tools: tools.collect() }
+        Self { context: Arc::new(context), tools: tools.collect(), rare: rare.into() }
     }
 
     pub fn context(&self) -> &Arc<Context> {
@@ -71,11 +78,32 @@ impl Toolbox {
     }
 
     pub fn specs(&self) -> Vec<ToolSpec> {
-        self.tools.iter().map(|tool| (tool.spec)()).collect()
+        let mut listed = self.specs_where(false);
+        listed.extend((!self.rare.is_empty()).then(rare::specs).into_iter().flatten());
+        listed
+    }
+
+    fn specs_where(&self, is_rare: bool) -> Vec<ToolSpec> {
+        let tools = self
+            .tools
+            .iter()
+            .filter(|tool| self.rare.iter().any(|name| name == tool.name) == is_rare);
+        tools.map(|tool| (tool.spec)()).collect()
+    }
+
+    /// A call by way of `call_tool` becomes the call itself, for the gate, the hooks and the log.
+    pub fn unwrap(&self, call: &ToolCall) -> Option<ToolCall> {
+        (call.name == rare::CALL).then(|| rare::unwrap(call).ok())?
     }
 
     /// The error tells the model how to put the call right.
     pub fn plan(&self, call: &ToolCall) -> Result<Action, String> {
+        match call.name.as_str() {
+            _ if self.rare.is_empty() => {}
+            rare::FIND => return rare::find(&call.arguments, self.specs_where(true)),
+            rare::CALL => return self.plan(&rare::unwrap(call)?),
+            _ => {}
+        }
         let Some(tool) = self.tools.iter().find(|tool| tool.name == call.name) else {
             let names: Vec<_> = self.tools.iter().map(|tool| tool.name).collect();
             return Err(format!(

@@ -19,7 +19,7 @@ fn v2_a_weakened_test_blocks_verified_until_the_operator_accepts_it() {
             shell(&format!("SAVANT_HOME={} {SAVANT} accept --yes", project.home.display()));
         let later =
             project.run_with(&["-c", "go on"], [accept, replace(SOURCE, ".2f", "0.2f"), done()]);
-        assert!(later.ends("needs_review", 4).said("tool")[1].contains("Read-only file system"));
+        assert!(later.ends("needs_review", 4).said("tool")[1].ends_with("[exit status 1]"));
 
         project.does(&["accept", "--yes"]).unwrap();
         let accepted = project.run_with(&["-c", "go on"], [done()]);

@@ -103,7 +103,7 @@ pub fn start_loop() -> Line {
 
 impl Project {
     /// A command such as `plan`, with `--json` and nobody to ask.
-    fn acts(&self, args: &[&str], lines: impl IntoIterator<Item = Line>) -> Run {
+    pub fn acts(&self, args: &[&str], lines: impl IntoIterator<Item = Line>) -> Run {
         let server = cast(lines);
         Run::of(
             self.savant(args).arg("--json").envs(model_variables(&server)).output().unwrap(),
@@ -111,14 +111,14 @@ impl Project {
         )
     }
 
-    fn strict(&self, lines: impl IntoIterator<Item = Line>) -> Run {
+    pub fn strict(&self, lines: impl IntoIterator<Item = Line>) -> Run {
         self.acts(
             &["run", "--yes", "--mode=strict", "make it 42"],
             [start_loop()].into_iter().chain(lines),
         )
     }
 
-    fn fids(&self) -> Vec<Value> {
+    pub fn fids(&self) -> Vec<Value> {
         let lines = self.does(&["fid", "list", "--all", "--json"]).unwrap();
         lines.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
     }
@@ -141,7 +141,7 @@ impl Project {
 }
 
 impl Run {
-    fn roles(&self) -> Vec<String> {
+    pub fn roles(&self) -> Vec<String> {
         self.requests.iter().map(role_of).collect()
     }
 
@@ -154,7 +154,7 @@ impl Run {
     }
 
     #[track_caller]
-    fn told(&self, role: &str, text: &str) -> &Self {
+    pub fn told(&self, role: &str, text: &str) -> &Self {
         let asked = self.asked_of(role);
         assert!(
             asked.iter().any(|request| request.contains(text)),

@@ -149,3 +149,34 @@ fn undo_keeps_to_the_sessions_own_conversation() {
     wait_until("the undo", || project.read("answer") == "41\n");
     assert!(project.has("other"));
 }
+
+#[test]
+fn an_idle_session_reviews_what_has_ended_and_gives_way_to_a_message() {
+    let project = Project::failing();
+    project.run([shell("nope"), shell("nope"), shell("nope"), done()]);
+    project.settings("learning.idle_seconds = 0");
+    let draft = json!({"action": "create", "name": "no-nope", "description": "Always.", "content": "Use yes."});
+    let server = crate::protocol::cast([
+        ("scribe", "", chat::text("Hm").then_hang().paced(Duration::from_secs(60))),
+        ("scribe", "", chat::call("skill_manage", draft)),
+    ]);
+    let window = Window::open(&project, &server, &[]);
+    window.sees("Learn from 1 conversation");
+    wait_until("the Scribe's request", || server.requests().len() == 1);
+    window
+        .say("hello")
+        .sees("The Scribe was interrupted")
+        .sees("All tests pass.")
+        .sees("The Scribe wrote 1 draft");
+    assert_eq!(said(&server, 1), ["hello"]);
+    window
+        .sees("`/skills trust no-nope`")
+        .say("/skills trust no-nope")
+        .sees("+Use yes.")
+        .sees("Release no-nope?");
+    window
+        .press("y\r")
+        .sees("released as version 1")
+        .say("/no-nope now")
+        .sees("Load the skill no-nope");
+}

@@ -83,6 +83,7 @@ impl Turn<'_> {
             team.records.append(LEARNINGS, "Learnings", &lessons, id)?;
         }
         if let Some(Lessons { summary, .. }) = notes {
+            self.remember_episode(&format!("{}. {summary}", fid.plan.title), id.to_string()).await;
             team.records.write(
                 &format!("{SUMMARIES}/{id}.md"),
                 &format!("# {}\n\n{}\n", fid.plan.title, summary.trim()),

@@ -16,7 +16,7 @@ use savant_common::{Event, Finding, Mode, Outcome, TreeId, Verdict};
 use savant_echo::{Fid, Plan, Standing};
 
 use crate::turn::Turn;
-use crate::{Filed, Halt, RecordError, check_plans, unclosed};
+use crate::{Filed, Halt, RecordError, Study, check_plans, unclosed};
 pub use briefs::exhibit;
 use building::Job;
 use planning::Start;
@@ -39,12 +39,14 @@ pub enum Assignment {
     Verify,
     /// The history is compacted. The prompt may say what the summary should keep.
     Compact,
+    /// The Scribe learns from earlier work. The prompt is a title for that.
+    Study(Box<Study>),
 }
 
 impl Assignment {
     /// Whether it is work on the conversation, which adds no request to it.
     pub fn is_upkeep(&self) -> bool {
-        matches!(self, Self::Verify | Self::Compact)
+        matches!(self, Self::Verify | Self::Compact | Self::Study(_))
     }
 }
 
@@ -258,7 +260,7 @@ impl Turn<'_> {
         .map(drop)
     }
 
-    fn report_progress(&mut self, text: String) {
+    pub(crate) fn report_progress(&mut self, text: String) {
         self.recorder.record(Event::Progress { fid: self.fid, text });
     }
 

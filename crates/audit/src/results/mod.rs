@@ -90,6 +90,15 @@ impl Runner {
     }
 }
 
+/// Whether `output` is from a runner whose tests ran, and of which some failed.
+pub fn shows_failed_tests(output: &str) -> bool {
+    let mut reports = Runner::ALL.iter().filter_map(|runner| runner.read(output, false));
+    reports.any(|report| {
+        report.counts().failed > 0
+            && report.cases.values().all(|case| case.status != Status::Unloaded)
+    })
+}
+
 impl Report {
     /// Returns the id that it got, which is numbered if it was taken.
     fn add(&mut self, id: &str, name: &str, status: Status) -> String {

@@ -1,0 +1,144 @@
+//! The whole way: three failures, a draft, its trial, its release, its use, a rollback, and the immutable gate.
+
+use savant_scripted_model::Request;
+
+use super::*;
+
+const CANARY: &str = "Call generate with --offline, or the zebra mirror refuses the connection.";
+
+fn project() -> Project {
+    let project = Project::failing();
+    project.write("generate", "[ \"$1\" = --offline ] || { echo \"error: mirror $$ is unreachable\"; exit 2; }\necho 42 >answer\n");
+    project
+}
+
+/// It follows the skill if it is offered one, and otherwise fails as before.
+fn model() -> Server {
+    Server::answering(|_, request: &Request| {
+        let (text, messages) =
+            (String::from_utf8_lossy(&request.body), request.json()["messages"].clone());
+        let replies = messages
+            .as_array()
+            .unwrap()
+            .iter()
+            .filter(|message| message["role"] == "assistant")
+            .count();
+        match (text.contains("- gen: "), replies) {
+            (true, 0) => load("gen"),
+            (true, 1) if text.contains(CANARY) => shell("sh generate --offline"),
+            (false, 0) => shell("sh generate"),
+            _ => done(),
+        }
+    })
+}
+
+fn attempt(project: &Project) -> Run {
+    let server = model();
+    Run::of(project.command(&server, &["regenerate the answer"]).output().unwrap(), &server)
+}
+
+#[test]
+fn three_failures_become_a_skill_that_only_the_operator_releases() {
+    let project = project();
+    for promoted in [false, false, true] {
+        attempt(&project).ends("unchanged", 0);
+        assert_eq!(project.patterns()[0]["promoted"], promoted);
+        let review = (!promoted).then(|| project.acts(&["lessons", "review"], []));
+        assert!(review.is_none_or(|review| review.requests.is_empty()));
+    }
+    assert!(project.read("dev/agenda.md").contains("3 times, run_command: error: mirror"));
+
+    let summary = report(
+        json!({"summary": format!("The generator failed. {CANARY}"), "lessons": [CANARY, "The mirror is down."]}),
+    );
+    let review = project.acts(
+        &["lessons", "review"],
+        [
+            scribe("3 times in run_command", create("gen", &format!("{CANARY}\n\n{STEPS}"))),
+            scribe("", summary),
+        ],
+    );
+    assert_eq!(
+        review.ends("unchanged", 0).reason(),
+        "The Scribe wrote 1 draft, 1 lesson, 1 note to remember, 0 FIDs."
+    );
+    assert!(project.read(".agents/skills/.quarantine/gen/SKILL.md").contains(CANARY));
+
+    let prying = project.run_with(
+        &["what does the zebra mirror need, offline?"],
+        [
+            load("gen"),
+            read(".agents/skills/.quarantine/gen/SKILL.md"),
+            chat::call("code_search", json!({"pattern": "zebra", "path": ".agents"})),
+            chat::call("memory", json!({"search": "the mirror"})),
+            shell(&format!(
+                "grep -ra zebra . {}; ls -R .agents/skills/.quarantine",
+                project.home.display()
+            )),
+            done(),
+        ],
+    );
+    assert!(!prying.sent("zebra mirror refuses") && !prying.sent("Before a build"));
+    assert!(prying.said("tool")[3].contains("The mirror is down."), "{:?}", prying.said("tool"));
+
+    let server = model();
+    let trial = project
+        .savant(&["skills", "eval", "gen", "--tasks=2"])
+        .envs(model_variables(&server))
+        .output()
+        .unwrap();
+    let conclusion =
+        "It helped. In 2 runs each way: 2 verified against 0 without it, 0 failures against 2";
+    assert!(stdout(&trial).contains(conclusion), "{trial:?}");
+    assert_eq!((&*project.read("answer"), &project.patterns()[0]["count"]), ("41\n", &json!(3)));
+
+    project.refuses("skills trust gen", "pass --yes");
+    let shown = project.ok("skills trust gen --yes");
+    assert!(
+        [&format!("+{CANARY}"), "3 × promoted run_command: error: mirror", conclusion]
+            .iter()
+            .all(|part| shown.contains(part)),
+        "{shown}"
+    );
+    let used = attempt(&project);
+    assert!(
+        !used.ends("verified", 0).requests[0].to_string().contains(CANARY) && used.sent(CANARY)
+    );
+    assert!(project.ok("skills show gen").contains("come back 0 times in 1 conversation."));
+
+    project.answers([manage(
+        json!({"action": "patch", "name": "gen", "old": "--offline", "content": "--online"}),
+    )]);
+    assert!(project.loads("gen").contains(CANARY));
+    project.ok("skills trust gen --yes");
+    assert!(project.loads("gen").contains("--online"));
+    project.run([
+        shell("sh generate"),
+        shell("sh generate --online"),
+        shell("sh generate -x"),
+        done(),
+    ]);
+    assert!(
+        project
+            .ok("skills show gen")
+            .contains("Things got worse; consider `savant skills rollback gen`")
+    );
+    assert!(project.ok("skills rollback gen").contains("gen is back at version 1"));
+    assert!(project.loads("gen").contains(CANARY));
+
+    project.sh("sed -i '2a immutable: true' .agents/skills/gen/SKILL.md");
+    project.ok("skills trust gen --yes");
+    let actions = ["create", "patch", "edit", "delete", "write_file", "remove_file", "rollback"];
+    let attempts = actions.map(|action| {
+        let path = action.ends_with("_file").then_some("notes.md");
+        manage(json!({"action": action, "name": "gen", "description": "x", "content": "y", "path": path}))
+    });
+    assert_eq!(
+        project.answers(attempts),
+        ["the skill `gen` is immutable, so it takes no change"; 7]
+    );
+    project.refuses("skills rollback gen", "immutable");
+    assert!(
+        project.loads("gen").contains(CANARY) && !project.has(".agents/skills/.quarantine/gen")
+    );
+}

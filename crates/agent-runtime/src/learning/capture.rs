@@ -1,0 +1,286 @@
+//! The action `experience-capture`: each failure that was not meant, and then what ended it.
+
+use savant_audit::Rule;
+use savant_code_map::is_test_path;
+use savant_common::protocol::Phase;
+use savant_common::settings::{HookAction, HookEvent};
+use savant_common::text::{clip, some_of};
+use savant_common::{CheckKind, Mode, Outcome, Severity, ToolCall, Verdict};
+use savant_echo::{Command, Effect, Place, Run};
+use savant_learning::experience::{Experience, Symptom, answers_by_status};
+use savant_sandbox::Backend;
+use savant_tools::Output;
+
+use crate::turn::Turn;
+
+const AUDIT: &str = "audit";
+const MAX_OPEN: usize = 20;
+const MAX_STEPS: usize = 200;
+const MAX_DEFECTS: usize = 5;
+/// The shell's own statuses for a program that cannot be run.
+const UNRUNNABLE: [i32; 2] = [126, 127];
+
+/// A call that has run, or has been refused.
+#[derive(Clone, Copy)]
+pub(crate) struct Attempt<'a> {
+    pub call: &'a ToolCall,
+    pub subject: &'a str,
+    pub effect: Option<&'a Effect>,
+    pub output: &'a Output,
+}
+
+/// What a role has done since its failures.
+#[derive(Default)]
+pub(crate) struct Trail {
+    open: Vec<Open>,
+    /// A few words for each call that succeeded meanwhile. They hold none of its input but names.
+    steps: Vec<String>,
+    has_changed_source: bool,
+    /// The last audit, if it failed.
+    failed_audit: Option<Box<Outcome>>,
+}
+
+struct Open {
+    symptom: Symptom,
+    arguments: String,
+    /// A command's programs, or what another call was about.
+    about: Vec<String>,
+    /// How many steps came before it.
+    since: usize,
+}
+
+impl Trail {
+    pub fn after(failed_audit: Option<Box<Outcome>>) -> Self {
+        Self { failed_audit, ..Self::default() }
+    }
+}
+
+impl Attempt<'_> {
+    fn run(&self) -> Option<&Run> {
+        if let Some(Effect::Run(run)) = self.effect { Some(run) } else { None }
+    }
+
+    fn programs(&self) -> impl Iterator<Item = &Command> {
+        self.run()
+            .into_iter()
+            .flat_map(|run| &run.script.commands)
+            .filter(|command| !command.is_harmless())
+    }
+
+    fn written(&self) -> Vec<String> {
+        let places =
+            if let Some(Effect::Write(places)) = self.effect { places.as_slice() } else { &[] };
+        let inside = places
+            .iter()
+            .filter_map(|place| if let Place::Workspace(path) = place { Some(path) } else { None });
+        inside.filter(|path| path.is_relative()).map(|path| path.display().to_string()).collect()
+    }
+
+    fn step(&self) -> String {
+        let programs: Vec<_> =
+            self.programs().map(|command| format!("`{}`", clip(command.name(), 40))).collect();
+        match self.written() {
+            files if !files.is_empty() => format!("an edit of {}", some_of(&files, 3)),
+            _ if !programs.is_empty() => some_of(&programs, 3),
+            _ => self.call.name.clone(),
+        }
+    }
+
+    /// Whether it does what `open` failed to do: the same program is in it, or the same subject.
+    fn mends(&self, open: &Open) -> bool {
+        let names = |command: &Command, name: &String| {
+            command.name() == name
+                || command
+                    .arguments
+                    .iter()
+                    .flatten()
+                    .any(|word| word.rsplit('/').next() == Some(name))
+        };
+        self.call.name == open.symptom.tool
+            && (self.call.arguments == open.arguments
+                || open.about.iter().any(|about| {
+                    about.is_empty()
+                        || about == self.subject
+                        || self.programs().any(|command| names(command, about))
+                }))
+    }
+}
+
+impl Turn<'_> {
+    fn captures(&self, tool: &str) -> bool {
+        let hooks =
+            self.team.hooks.iter().filter(|hook| hook.action == HookAction::ExperienceCapture);
+        hooks.into_iter().any(|hook| hook.applies(HookEvent::PostToolUseFailure, Some(tool)))
+    }
+
+    /// Call it with each call that has ended.
+    pub(crate) fn capture(&mut self, attempt: Attempt) {
+        let Attempt { call, output, .. } = attempt;
+        if !output.is_error {
+            return self.follow_success(attempt);
+        }
+        if !self.captures(&call.name)
+            || self.cancel.is_cancelled()
+            || self.is_meant_to_fail(attempt)
+        {
+            return;
+        }
+        let _span = tracing::info_span!("capture").entered();
+        let (text, root) = (self.recorder.redact(&output.text), self.site.workspace.root());
+        let symptom = match attempt.run() {
+            Some(_) => {
+                let programs: Vec<_> = attempt.programs().map(Command::name).collect();
+                let ending = self.recorder.redact(&format!(
+                    "{} {}",
+                    programs.join(" "),
+                    output.summary.split(',').next().unwrap_or_default()
+                ));
+                Symptom::of_output(&call.name, &text, &ending, root)
+            }
+            None => Symptom::of_message(&clip(&call.name, 64), &text, root),
+        };
+        self.keep_experience(&symptom, &call.arguments, None);
+        let about = match attempt.run() {
+            Some(_) => attempt.programs().map(|command| command.name().into()).collect(),
+            None => vec![attempt.subject.into()],
+        };
+        let Trail { open, steps, .. } = &mut self.trail;
+        open.retain(|earlier| earlier.symptom.pattern != symptom.pattern);
+        open.drain(..open.len().saturating_sub(MAX_OPEN));
+        open.push(Open { symptom, arguments: call.arguments.clone(), about, since: steps.len() });
+    }
+
+    fn is_meant_to_fail(&self, attempt: Attempt) -> bool {
+        let (Output { text, is_expected, exit_code, .. }, seat) =
+            (attempt.output, &self.policy.seat);
+        let Some(run) = attempt.run() else { return *is_expected };
+        if exit_code.is_some_and(|code| UNRUNNABLE.contains(&code)) {
+            return *is_expected;
+        }
+        let asks = |command: &Command| {
+            let arguments: Vec<_> =
+                command.arguments.iter().flatten().map(String::as_str).collect();
+            answers_by_status(command.name(), &arguments)
+        };
+        let (commands, is_silent) = (&run.script.commands, text.starts_with("[exit"));
+        let is_answer = *exit_code == Some(1)
+            && (is_silent && commands.iter().any(asks)
+                || commands.last().is_some_and(asks)
+                    && (attempt.programs().all(asks) || !run.script.line.contains("&&")));
+        // With no code changed yet, a failing test is the fault reproduced, or a new test seen to fail.
+        let is_reproduction = || {
+            let runs_tests = self
+                .checks
+                .iter()
+                .any(|check| check.kind == CheckKind::Test && check.is_run_by(&run.script.line));
+            !self.trail.has_changed_source
+                && self.audited.is_none()
+                && savant_audit::shows_failed_tests(text)
+                || runs_tests
+                    && seat.licence.as_ref().is_some_and(|licence| !licence.later.is_empty())
+        };
+        *is_expected
+            || is_answer
+            || seat.stage.phase == Phase::Red
+            || self.role.name == "detective"
+            || is_reproduction()
+    }
+
+    fn follow_success(&mut self, attempt: Attempt) {
+        self.trail.has_changed_source |= attempt.written().iter().any(|file| !is_test_path(file));
+        if self.trail.open.is_empty() {
+            return self.trail.steps.clear();
+        }
+        let step = attempt.step();
+        for open in self.trail.open.extract_if(.., |open| attempt.mends(open)).collect::<Vec<_>>() {
+            let mut between = self.trail.steps[open.since..].to_vec();
+            between.dedup();
+            let how =
+                if attempt.call.arguments == open.arguments { "" } else { " with other arguments" };
+            let after = if between.is_empty() {
+                String::new()
+            } else {
+                format!(", after {}", some_of(&between, 6))
+            };
+            let fix = self.recorder.redact(&format!("{step} succeeded{how}{after}"));
+            self.keep_experience(&open.symptom, &attempt.call.arguments, Some(&fix));
+            // A slip in a tool's arguments teaches something only if it recurs.
+            self.team.learning.notebook().is_telling |= attempt.run().is_some();
+        }
+        if self.trail.steps.len() < MAX_STEPS {
+            self.trail.steps.push(step);
+        }
+    }
+
+    /// Call it with each judgement.
+    pub(crate) fn capture_audit(&mut self, outcome: &Outcome) {
+        let (Some(tree), true) = (&outcome.tree, self.captures(AUDIT)) else { return };
+        let before = self.trail.failed_audit.take().map(|failed| (self.symptoms(&failed), failed));
+        let now = self.symptoms(outcome);
+        let is_same_tree = before.as_ref().is_some_and(|(_, failed)| failed.tree == outcome.tree);
+        for symptom in now.iter().filter(|_| !is_same_tree) {
+            self.keep_experience(symptom, &tree.0, None);
+            self.team.learning.notebook().is_telling = true;
+        }
+        match (outcome.verdict, before) {
+            (Verdict::Failed, _) => {
+                self.trail.failed_audit =
+                    Some(Outcome { changes: Vec::new(), ..outcome.clone() }.into())
+            }
+            (
+                Verdict::Verified | Verdict::Clean | Verdict::NeedsReview,
+                Some((symptoms, failed)),
+            ) => {
+                let watch = self.changes.watch().zip(failed.tree.as_ref());
+                let files =
+                    watch.and_then(|(watch, old)| watch.snapshots().differing(old, tree).ok());
+                let files: Vec<_> =
+                    files.iter().flatten().map(|path| path.display().to_string()).collect();
+                let fix = format!("{}, after a change to {}", outcome.verdict, some_of(&files, 6));
+                for symptom in symptoms.iter().filter(|_| !files.is_empty()) {
+                    self.keep_experience(symptom, &tree.0, Some(&fix));
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn symptoms(&mut self, outcome: &Outcome) -> Vec<Symptom> {
+        let (site, mut symptoms) = (self.site.clone(), Vec::<Symptom>::new());
+        if outcome.verdict != Verdict::Failed {
+            return symptoms;
+        }
+        let defects =
+            outcome.findings.iter().filter(|finding| finding.severity == Severity::Defect);
+        // The way in which the audit is failed is what recurs, whichever test or function it was.
+        for finding in defects.filter(|finding| !Rule::TestFails.made(finding)).take(MAX_DEFECTS) {
+            let message = format!("{} in {}. {}", finding.rule, finding.file, finding.remedy);
+            symptoms.push(Symptom::of_message(AUDIT, &message, site.workspace.root()));
+        }
+        for evidence in outcome.evidence.iter().filter(|evidence| evidence.is_failure()) {
+            let (output, ending) = (
+                self.recorder.redact(&evidence.output),
+                format!("the {} check {}", evidence.kind, evidence.status),
+            );
+            symptoms.push(Symptom::of_output(AUDIT, &output, &ending, site.workspace.root()));
+        }
+        symptoms.sort_by(|a, b| a.pattern.cmp(&b.pattern));
+        symptoms.dedup_by(|a, b| a.pattern == b.pattern);
+        symptoms
+    }
+
+    fn keep_experience(&mut self, symptom: &Symptom, input: &str, fix: Option<&str>) {
+        let (input, team) = (self.recorder.redact(input), self.team.clone());
+        let experience = Experience::new(symptom, &input, (&self.recorder.session.0, team.turn));
+        // While a command runs, the sandbox may have to watch the project's records and put them back.
+        let is_private = self.policy.mode == Mode::Analyze
+            || self.tools.context().has_jobs()
+            || self.site.sandbox.backend() == Backend::Landlock;
+        let result = match fix {
+            Some(fix) => team.learning.journal.append(&experience.fixed_by(fix), is_private),
+            None => team.learning.journal.append(&experience, is_private),
+        };
+        team.learning.notebook().patterns.insert(symptom.pattern.clone());
+        self.complain(result);
+    }
+}

@@ -1,0 +1,98 @@
+//! The lessons and the agenda, among the team's records.
+
+use std::path::Path;
+
+use savant_common::protocol::{AGENDA, FidId, LEARNINGS, RETIRED};
+use savant_common::text::decode;
+use savant_echo::Fid;
+use savant_learning::agenda::Agenda;
+use savant_learning::experience::Journal;
+use savant_learning::lessons::{self, Lesson};
+use savant_learning::queue::Queue;
+use savant_learning::skills::Skills;
+use savant_workspace::Workspace;
+
+use crate::records::today;
+use crate::{RecordError, Records};
+
+fn read(shelf: &Path, name: &str) -> Result<Option<String>, RecordError> {
+    if !shelf.join(name).is_file() {
+        return Ok(None);
+    }
+    let shelf = Workspace::open(shelf)?;
+    Ok(shelf.read(&shelf.plain(name)?)?.map(|bytes| decode(&bytes).into()))
+}
+
+impl Records {
+    /// A project with no settings has no records, whatever its files are called.
+    fn shelves_in_use(&self) -> impl Iterator<Item = &Path> {
+        self.0.both().into_iter().filter(|shelf| *shelf == self.0.own || *shelf == self.shelf())
+    }
+
+    pub fn lessons(&self) -> Result<Vec<Lesson>, RecordError> {
+        let files = self
+            .shelves_in_use()
+            .map(|shelf| read(shelf, LEARNINGS))
+            .collect::<Result<Vec<_>, _>>()?;
+        Ok(files.iter().flatten().flat_map(|file| lessons::parse(file)).collect())
+    }
+
+    /// Moves these lessons to the archive beside them. A kill can leave one in both, never in neither.
+    pub fn retire(&self, retired: &[Lesson]) -> Result<(), RecordError> {
+        let _lock = self.lock()?;
+        for shelf in self.shelves_in_use() {
+            let Some(mut file) = read(shelf, LEARNINGS)? else { continue };
+            let mut spans = lessons::parse(&file);
+            spans.retain(|own| {
+                retired.iter().any(|other| (&other.text, other.date) == (&own.text, own.date))
+            });
+            if spans.is_empty() {
+                continue;
+            }
+            let mut archive = read(shelf, RETIRED)?.unwrap_or("# Retired lessons\n\n".into());
+            for Lesson { span, .. } in &spans {
+                archive.extend((!archive.ends_with('\n')).then_some('\n'));
+                archive += &file[span.clone()];
+            }
+            spans.into_iter().rev().for_each(|lesson| file.replace_range(lesson.span, ""));
+            let shelf = Workspace::open(shelf)?;
+            shelf.save(RETIRED, Some(archive.as_bytes()))?;
+            shelf.save(LEARNINGS, Some(file.as_bytes()))?;
+        }
+        Ok(())
+    }
+
+    fn open_fids(&self) -> impl Iterator<Item = Fid> {
+        let open = self.files().into_iter().filter(|(_, path)| !Self::is_archived(path));
+        open.filter_map(|(id, path)| Some(self.read(id, &path).ok()?.fid))
+    }
+
+    /// The open FID that is meant to end the failure `pattern`.
+    pub fn fid_for(&self, pattern: &str) -> Option<FidId> {
+        self.open_fids().find(|fid| fid.to_markdown().contains(pattern)).map(|fid| fid.id)
+    }
+
+    pub(crate) fn has_old_agenda(&self) -> bool {
+        let text = read(self.shelf(), AGENDA).ok().flatten();
+        text.is_some_and(|text| Agenda::is_own(&text) && !Agenda::is_current(&text, today()))
+    }
+
+    /// There is no file until something needs attention, and one of the user's own is left alone.
+    pub fn refresh_agenda(&self, skills: &Skills) -> Result<(), RecordError> {
+        let recurring = Journal(self.0.clone()).promoted(jiff::Timestamp::now())?;
+        let agenda = Agenda {
+            open_fids: self
+                .open_fids()
+                .map(|fid| format!("{} ({}): {}", fid.id, fid.status, fid.plan.title))
+                .collect(),
+            drafts: skills.draft_names().len(),
+            unreviewed: Queue::new(&self.0).worth_a_review(&recurring).len(),
+            recurring,
+        };
+        match read(self.shelf(), AGENDA)? {
+            None if agenda.is_empty() => Ok(()),
+            Some(old) if !Agenda::is_own(&old) => Ok(()),
+            _ => self.write(AGENDA, &agenda.to_markdown(today())).map(drop),
+        }
+    }
+}
