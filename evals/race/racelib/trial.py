@@ -143,6 +143,11 @@ class Lane:
     ) -> float:
         """Runs the contestant to its end, and returns the moment that it started."""
         env = self.settle(values)
+        mark = Path(values["home"], ".set-up")
+        if self.contestant.setup and not mark.exists():
+            script = ["sh", "-ec", self.contestant.setup, str(self.binary)]
+            subprocess.run(script, cwd=self.root, env=env, stdout=subprocess.DEVNULL, check=True)
+            mark.touch()
         command = [str(self.binary), *fill(self.contestant.args, values)]
         with open(self.root / f"{result.scenario}.log", "wb") as log:
             cpu_before = isolation.reaped_cpu_seconds()

@@ -142,3 +142,29 @@ fn three_failures_become_a_skill_that_only_the_operator_releases() {
         project.loads("gen").contains(CANARY) && !project.has(".agents/skills/.quarantine/gen")
     );
 }
+
+#[test]
+fn the_tour_in_the_docs_runs_as_it_is_written() {
+    let page = include_str!("../../../../docs/learning.md");
+    let commands = page.split("```sh\n").nth(1).unwrap().split("```").next().unwrap();
+    let server = Server::answering(|_, request: &Request| {
+        let messages = request.json()["messages"].clone();
+        let (text, is_first) = (messages.to_string(), !messages.to_string().contains(r#""role":"tool""#));
+        match () {
+            _ if text.contains("You are the Scribe") => report(json!({"summary": "It needs a flag."})),
+            _ if !is_first => done(),
+            _ if text.contains("Draft a skill named") => create("run-generate", STEPS),
+            _ if text.contains("Delete the skill") => manage(json!({"action": "delete", "name": "run-generate"})),
+            _ if text.contains("- run-generate: ") => load("run-generate"),
+            _ => shell("sh generate"),
+        }
+    });
+    let (project, folder) = (Project::new(&[]), std::path::Path::new(SAVANT).parent().unwrap());
+    let script = format!("PATH={}:$PATH\n{commands}", folder.display());
+    let output = project.program("sh").args(["-ec", &script]).envs(model_variables(&server)).output().unwrap();
+    let said = stdout(&output);
+let mut rest = &*said;
+    for sign in ["3 × promoted", "The Scribe wrote", "It helped", "version 1", "• skill run-generate", "is gone", "back at version 1", "is immutable"] {
+        rest = rest.split_once(sign).unwrap_or_else(|| panic!("no `{sign}` in {output:?}")).1;
+    }
+}
