@@ -192,7 +192,9 @@ pub async fn skills(client: &SavantClient, command: Option<Command>) -> Result<u
 
 fn present(client: &SavantClient, offer: &Offer) -> Result<(), Failure> {
     let ids = offer.proposal.as_ref().map_or(&[][..], |proposal| &proposal.patterns);
-    render::print(&show::offer(offer, &client.failures(ids)?));
+    let is_untied = ids.is_empty() && offer.proposal.as_ref().is_some_and(|own| !own.is_import());
+    let patterns = if is_untied { client.recurring_failures()? } else { client.failures(ids)? };
+    render::print(&show::offer(offer, &patterns));
     Ok(())
 }
 

@@ -86,6 +86,24 @@ pub fn credentials(text: &str) -> Vec<Range<usize>> {
     found
 }
 
+/// The values in one line that follow a secret's name, as in `TOKEN=…` or "the password is …".
+pub fn assigned_secrets(line: &str) -> Vec<&str> {
+    let marks = ["=", ":", " is "].into_iter().flat_map(|mark| line.match_indices(mark));
+    let is_edge = |c: char| c.is_whitespace() || "\"'`,;&".contains(c);
+    let values = marks.filter_map(|(at, mark)| {
+        let name = line[..at]
+            .trim_end_matches(is_edge)
+            .rsplit(|c: char| !c.is_alphanumeric() && c != '_')
+            .next()?;
+        let value = line[at + mark.len()..].trim_start_matches(is_edge).split(is_edge).next()?;
+        let is_likely = value.len() >= 8
+            && value.contains(|c: char| c.is_ascii_digit())
+            && !value.contains('/');
+        (is_secret_name(name) && is_likely).then_some(value)
+    });
+    values.collect()
+}
+
 fn is_telling(text: &str) -> bool {
     let is_word = text.len() < 16 && text.chars().all(|c| c.is_ascii_lowercase() || c == '_');
     text.len() >= 8 && !is_word && !text.starts_with('/')

@@ -21,7 +21,7 @@ const PROTECTED: &[&str] = &[PROJECT_FILE, SKILLS];
 const OWN_DATA: &[&str] = &[
     "sessions.db", "sessions.db-wal", "sessions.db-shm", "snapshots", "caches", "locks",
     "projects", "history", "commands", "skills", "memory.db", "memory.db-wal", "memory.db-shm",
-    "models",
+    "models", "quarantines",
 ];
 /// Those that hold drafts, or what was said in other conversations.
 const PRIVATE: &[&str] = &[

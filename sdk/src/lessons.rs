@@ -57,7 +57,7 @@ impl SavantClient {
         if queue.is_empty() {
             return Ok(None);
         }
-        let (_claim, recurring) = (queue.claim()?, self.journal().promoted(Timestamp::now())?);
+        let (_claim, recurring) = (queue.claim()?, self.recurring_failures()?);
         queue.prune();
         let (store, mut waiting) = (Store::open(&self.home)?, queue.worth_a_review(&recurring));
         waiting.retain(|turns| ongoing.is_none_or(|id| id.0 != turns[0].session));
@@ -112,8 +112,13 @@ impl SavantClient {
         task: Task,
         frontend: &mut dyn Frontend,
     ) -> Result<Outcome, Error> {
+        let (unreleased, shown) = (self.library().unreleased(), self.lessons_for_models()?);
+        let lessons: Vec<_> = lessons
+            .iter()
+            .filter(|lesson| shown.contains(lesson) && !unreleased.is_quoted_by(&lesson.text))
+            .collect();
         if lessons.is_empty() {
-            return Err(Error::NothingTo("make a skill of"));
+            return Err(Error::NothingTo("make a new skill of"));
         }
         let patterns = self
             .journal()
@@ -145,7 +150,7 @@ impl SavantClient {
         frontend: &mut dyn Frontend,
     ) -> Result<Outcome, Error> {
         let (name, library) = (name.map(SkillName::new).transpose()?, self.library());
-        let (mut lines, mut patterns) = (Vec::new(), self.journal().promoted(Timestamp::now())?);
+        let (mut lines, mut patterns) = (Vec::new(), self.recurring_failures()?);
         patterns.truncate(MAX_PATTERNS);
         for skill in library.catalog().skills().filter(|skill| {
             skill.scope != Scope::Shipped && name.as_ref().is_none_or(|name| skill.name == *name)
@@ -183,12 +188,19 @@ impl SavantClient {
         if patterns.is_empty() && said.is_empty() && self.lessons()?.is_empty() {
             return Err(Error::NothingTo("learn from yet"));
         }
-        let only = name.map_or(String::new(), |name| format!("Change nothing but {name}.\n\n"));
+        let only =
+            name.as_ref().map_or(String::new(), |name| format!("Change nothing but {name}.\n\n"));
         let lists =
             [tagged("skills", lines), self.record(&patterns)?, tagged("user_said_lately", &said)]
                 .concat();
         let brief = [include_str!("../prompts/evolve.md"), "\n", &only, &lists].concat();
-        let study = Study { brief, patterns, operators_words: said.join("\n"), ..Study::default() };
+        let study = Study {
+            brief,
+            patterns,
+            operators_words: said.join("\n"),
+            only: name.map(|name| name.to_string()),
+            ..Study::default()
+        };
         self.study(study, "Evolve the skills and standing documents".into(), task, frontend).await
     }
 
@@ -199,9 +211,12 @@ impl SavantClient {
         task: Task,
         frontend: &mut dyn Frontend,
     ) -> Result<Outcome, Error> {
-        let quotes_a_draft = self.library().quotation_test();
-        study.brief =
-            study.brief.split_inclusive('\n').filter(|line| !quotes_a_draft(line)).collect();
+        let unreleased = self.library().unreleased();
+        study.brief = study
+            .brief
+            .split_inclusive('\n')
+            .filter(|line| !unreleased.is_quoted_by(line))
+            .collect();
         let tokens =
             task.budget.tokens.or(Some(settings::user(&self.home)?.learning.review_tokens));
         let Task { model, effort, profile, cancel, budget, .. } = task;
@@ -227,9 +242,13 @@ impl SavantClient {
         Ok(Task { model: task.model.or(last.filter(|_| !is_named)), ..task })
     }
 
+    fn lessons_for_models(&self) -> Result<Vec<Lesson>, Error> {
+        Ok(self.team_records().lessons_for_models(&*self.project_secrets()?)?)
+    }
+
     /// What is known already, so that the Scribe does not learn it again.
     fn record(&self, patterns: &[Pattern]) -> Result<String, Error> {
-        let (lessons, catalog) = (self.lessons()?, self.library().catalog());
+        let (lessons, catalog) = (self.lessons_for_models()?, self.library().catalog());
         let texts = catalog.documents();
         let documents = DOCUMENTS.iter().map(|(name, _, purpose)| {
             let bytes: usize = texts

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use savant_learning::LearningError;
 use savant_learning::experience::{Journal, Pattern, Trend};
 use savant_learning::skills::import::{self, Imported};
-use savant_learning::skills::{Bundle, Entry, Offer, Scope, SkillName, Skills, Summary};
+use savant_learning::skills::{Bundle, Entry, Offer, Scope, SkillName, Skills, Standing, Summary};
 use savant_workspace::Shelves;
 
 use crate::{Error, Operator, SavantClient};
@@ -47,7 +47,9 @@ impl SavantClient {
         let (library, name) = (self.library(), SkillName::new(name)?);
         let mut namesakes = library.summaries()?;
         namesakes.retain(|own| own.name == name && scope.is_none_or(|scope| own.scope == scope));
-        namesakes.sort_by_key(|own| !own.has_draft);
+        namesakes.sort_by_key(|own| {
+            (!own.has_draft, own.scope == Scope::Shipped, own.standing == Standing::Absent)
+        });
         let summary =
             namesakes.into_iter().next().ok_or(LearningError::Unknown(name.to_string()))?;
         let ledger = library.ledger(&name, scope);
@@ -66,6 +68,11 @@ impl SavantClient {
             summary,
             ledger,
         })
+    }
+
+    /// The promoted ones, the most pressing first.
+    pub fn recurring_failures(&self) -> Result<Vec<Pattern>, Error> {
+        Ok(self.journal().promoted(Timestamp::now())?)
     }
 
     /// The recorded failures that have these ids.

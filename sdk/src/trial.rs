@@ -1,5 +1,6 @@
 //! Evidence for a skill: tasks that failed are run again from their snapshots, with it and without.
 
+use std::cmp::{Ordering, Reverse};
 use std::path::Path;
 
 use jiff::Timestamp;
@@ -151,8 +152,8 @@ impl SavantClient {
         }
         let none = Bundle::default();
         let sides = [offer.proposal.is_none().then_some(&none), Some(&offer.bundle)];
-        for (past, round) in
-            tasks.iter().flat_map(|past| (0..extent.runs).map(move |round| (past, round)))
+        for (round, past) in
+            tasks.iter().flat_map(|past| std::iter::repeat_n(past, extent.runs)).enumerate()
         {
             // Whichever goes second finds the provider's cache warm.
             for with_skill in [round % 2 == 1, round % 2 == 0] {
@@ -245,41 +246,86 @@ impl SavantClient {
     }
 }
 
-fn conclude(runs: &[Rerun], is_deletion: bool) -> String {
-    let [without, with] = [false, true].map(|side| {
-        let runs = runs.iter().filter(|run| run.with_skill == side);
-        let total = |part: fn(&Rerun) -> u64| runs.clone().map(part).sum::<u64>();
-        let tokens =
-            total(|run| run.spending.usage.input_tokens + run.spending.usage.output_tokens);
-        let cost: Option<f64> = runs.clone().map(|run| run.spending.cost_usd).sum();
-        (
-            total(|run| u64::from(run.verdict == Verdict::Verified)),
-            total(|run| run.recurrences as u64),
-            tokens,
-            cost,
+/// The runs of one side, added up.
+#[derive(Default)]
+struct Tally {
+    verified: usize,
+    /// Those that failed or were stopped.
+    lost: usize,
+    recurrences: usize,
+    tokens: u64,
+    cost_usd: Option<f64>,
+}
+
+impl Tally {
+    fn of<'a>(runs: impl Iterator<Item = &'a Rerun>) -> Self {
+        runs.fold(
+            Self { cost_usd: Some(0.0), ..Self::default() },
+            |sum, Rerun { verdict, recurrences, spending, .. }| Self {
+                verified: sum.verified + usize::from(*verdict == Verdict::Verified),
+                lost: sum.lost + usize::from(matches!(verdict, Verdict::Failed | Verdict::Stopped)),
+                recurrences: sum.recurrences + recurrences,
+                tokens: sum.tokens + spending.usage.input_tokens + spending.usage.output_tokens,
+                cost_usd: sum.cost_usd.zip(spending.cost_usd).map(|(sum, cost)| sum + cost),
+            },
         )
-    });
-    let (pairs, loaded) = (runs.len() / 2, runs.iter().filter(|run| run.loaded).count());
-    let finding = match (with.0, without.1).cmp(&(without.0, with.1)) {
-        _ if loaded == 0 && !is_deletion => {
+    }
+
+    /// Verdicts come first: a model that gives up meets no failure.
+    fn merit(&self) -> impl Ord + use<> {
+        (self.verified as i64 - self.lost as i64, Reverse(self.recurrences))
+    }
+}
+
+fn conclude(runs: &[Rerun], is_deletion: bool) -> String {
+    let [without, with] =
+        [false, true].map(|side| Tally::of(runs.iter().filter(|run| run.with_skill == side)));
+    let finding = match with.merit().cmp(&without.merit()) {
+        _ if !is_deletion && !runs.iter().any(|run| run.loaded) => {
             "The model never loaded it, so its description may not fit these tasks"
         }
-        std::cmp::Ordering::Greater => "It helped",
-        std::cmp::Ordering::Less => "It did harm",
-        std::cmp::Ordering::Equal => "It made no difference",
+        Ordering::Greater => "It helped",
+        Ordering::Less => "It did harm",
+        Ordering::Equal => "It made no difference",
     };
-    let cost = with
-        .3
-        .zip(without.3)
+    let costs = with.cost_usd.zip(without.cost_usd);
+    let cost = costs
         .map_or(String::new(), |(with, without)| format!(", ${with:.3} against ${without:.3}"));
     format!(
-        "{finding}. In {} each way: {} verified against {} without it, {} against {}, {} tokens against {}{cost}.",
-        count(pairs, "run"),
-        with.0,
-        without.0,
-        count(with.1 as usize, "failure"),
-        without.1,
-        with.2,
-        without.2,
+        "{finding}. In {} each way: {} verified against {} without it, {} failed or stopped against {}, {} of the failure against {}, {} tokens against {}{cost}.",
+        count(runs.len() / 2, "run"),
+        with.verified,
+        without.verified,
+        with.lost,
+        without.lost,
+        count(with.recurrences, "return"),
+        without.recurrences,
+        with.tokens,
+        without.tokens,
     )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_skill_that_makes_the_model_give_up_has_not_helped() {
+        let run = |with_skill, verdict, recurrences| Rerun {
+            task: String::new(),
+            with_skill,
+            loaded: with_skill,
+            verdict,
+            recurrences,
+            spending: Spending::default(),
+        };
+        for (with, finding) in
+            [(Verdict::Stopped, "It did harm"), (Verdict::Unchanged, "It helped")]
+        {
+            assert!(
+                conclude(&[run(false, Verdict::Unchanged, 2), run(true, with, 0)], false)
+                    .starts_with(finding)
+            );
+        }
+    }
 }

@@ -130,9 +130,14 @@ pub fn pattern(Pattern { id, tool, error, count: times, promoted, fix, .. }: &Pa
 
 /// The evidence comes last, next to the question.
 pub fn offer(offer: &Offer, patterns: &[Pattern]) -> String {
-    let mut text = unabridged(&offer.changes)
-        + &section("The failures behind it", patterns.iter().map(pattern).collect())
-        + "\n";
+    let failures = match offer.proposal.as_ref().is_some_and(|own| own.patterns.is_empty()) {
+        true => section(
+            "No failure is tied to it. These recur here",
+            patterns.iter().take(3).map(pattern).collect(),
+        ),
+        false => section("The failures behind it", patterns.iter().map(pattern).collect()),
+    };
+    let mut text = unabridged(&offer.changes) + &failures + "\n";
     let Some(Proposal { author, source, reason, lacks, trial, .. }) = &offer.proposal else {
         return text;
     };
@@ -172,7 +177,7 @@ pub fn rerun(Rerun { task, with_skill, loaded, verdict, recurrences, spending }:
     };
     let figures = format!(
         "{} · {} · {}",
-        count(*recurrences, "failure"),
+        count(*recurrences, "return") + " of the failure",
         outcome::spending(spending),
         harmless(task)
     );

@@ -12,6 +12,7 @@ use savant_llm_providers::{ErrorKind, Request};
 use tracing::Instrument;
 
 use crate::conversation::{Asked, BYTES_PER_TOKEN};
+use crate::learning::DRAFTING;
 use crate::turn::Turn;
 use crate::{Halt, briefing};
 
@@ -233,6 +234,8 @@ fn transcript(messages: &[Message]) -> String {
                 .iter()
                 .filter_map(|block| match block {
                     Block::Text { text, .. } => Some(("assistant", &**text, MAX_SUMMARY_BYTES)),
+                    // A summary outlasts the drafting.
+                    Block::Call(call) if is_draft(call) => Some((DRAFTING, "", 0)),
                     Block::Call(call) => Some((&*call.name, &*call.arguments, MAX_ITEM_BYTES)),
                     Block::Reasoning { .. } => None,
                 })
@@ -243,6 +246,10 @@ fn transcript(messages: &[Message]) -> String {
         });
     }
     text
+}
+
+fn is_draft(call: &savant_common::ToolCall) -> bool {
+    call.name == DRAFTING || call.name == "call_tool" && call.arguments.contains(DRAFTING)
 }
 
 /// `text` in about `room` bytes: its start, and more of its end.

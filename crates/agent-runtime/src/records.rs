@@ -10,7 +10,7 @@ use savant_common::protocol::{ARCHIVE, CHANGELOG, FIDS, FidId, FidStatus};
 use savant_common::text::{decode, harmless, one_line};
 use savant_common::{Outcome, TreeId};
 use savant_echo::{Fid, Plan, Standing};
-use savant_workspace::{FileError, Shelves, Workspace, read_regular};
+use savant_workspace::{FileError, Shelves, TextFile, Workspace, read_regular};
 use serde::{Deserialize, Serialize};
 
 const STANDING: &str = "standing";
@@ -276,15 +276,11 @@ impl Records {
         items: &[impl AsRef<str>],
         id: impl std::fmt::Display,
     ) -> Result<(), RecordError> {
-        let (_lock, shelf) = (self.lock()?, Workspace::open(self.shelf())?);
-        let old = shelf.read(&shelf.plain(name)?)?;
-        let old = old.as_deref().map_or(format!("# {title}\n\n").into(), decode);
-        let end = if old.contains("\r\n") { "\r\n" } else { "\n" };
-        let lines = items.iter().map(|item| {
-            format!("- {}, {id}: {}{end}", today(), one_line(&harmless(item.as_ref())))
-        });
-        let gap = if old.ends_with('\n') || old.is_empty() { "" } else { end };
-        Ok(shelf.save(name, Some(format!("{old}{gap}{}", lines.collect::<String>()).as_bytes()))?)
+        let _lock = self.lock()?;
+        let lines = items
+            .iter()
+            .map(|item| format!("- {}, {id}: {}\n", today(), one_line(&harmless(item.as_ref()))));
+        rewrite(self.shelf(), name, title, |old| format!("{old}{}", lines.collect::<String>()))
     }
 
     /// Writes the record `name`, and says where it is.
@@ -293,6 +289,40 @@ impl Records {
         Workspace::open(self.shelf())?.save(name, Some(harmless(text).as_bytes()))?;
         Ok(self.shelf().join(name))
     }
+}
+
+fn read_file(shelf: &Path, name: &str) -> Result<Option<TextFile>, RecordError> {
+    if !shelf.join(name).is_file() {
+        return Ok(None);
+    }
+    let workspace = Workspace::open(shelf)?;
+    let bytes = workspace.read(&workspace.plain(name)?)?.unwrap_or_default();
+    TextFile::decode(&bytes).map(Some).ok_or_else(|| unusable(&shelf.join(name))("it is not text"))
+}
+
+/// With line feeds alone.
+pub(crate) fn read_text(shelf: &Path, name: &str) -> Result<Option<String>, RecordError> {
+    Ok(read_file(shelf, name)?.map(|file| file.text().into()))
+}
+
+/// Changes a record that people edit too, and keeps its line ends and encoding. A new one has `title`.
+pub(crate) fn rewrite(
+    shelf: &Path,
+    name: &str,
+    title: &str,
+    change: impl FnOnce(&str) -> String,
+) -> Result<(), RecordError> {
+    let bytes = match read_file(shelf, name)? {
+        None => change(&format!("# {title}\n\n")).into_bytes(),
+        Some(file) => {
+            let gap = if file.text().ends_with('\n') || file.text().is_empty() { "" } else { "\n" };
+            let encoded = file.encode(&change(&format!("{}{gap}", file.text())));
+            encoded
+                .map_err(|c| format!("its encoding has no `{c}`; save it as UTF-8"))
+                .map_err(unusable(&shelf.join(name)))?
+        }
+    };
+    Ok(Workspace::open(shelf)?.save(name, Some(&bytes))?)
 }
 
 /// Those that are not closed. A closed one's text has had nobody's approval since.

@@ -76,9 +76,8 @@ pub(crate) fn equip(
     );
     let granted = checks.iter().filter(|check| check.kind != CheckKind::Acceptance);
     let granted = granted.map(|check| check.command.clone()).collect();
-    let context = context
-        .granting(site.grants.clone(), granted)
-        .hiding(team.learning.skills.quarantines().into());
+    let context =
+        context.granting(site.grants.clone(), granted).hiding(team.learning.skills.quarantines());
     Toolbox::new(context, &role.tools, &role.rare_tools)
 }
 

@@ -13,6 +13,7 @@ use crate::{LearningError, files};
 
 /// A review that spends tokens and gives no report is not tried for ever.
 const MAX_ATTEMPTS: u32 = 2;
+const MAX_TURNS: usize = 200;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Queued {
@@ -49,15 +50,21 @@ impl Queue {
         self.waiting().into_values().filter(|turns| turns.iter().any(is_worth)).collect()
     }
 
-    /// Forgets the turns whose failures are now too old to recur.
+    /// Forgets the turns whose failures are too old to recur, and the oldest past a limit.
     pub fn prune(&self) {
         let window = Duration::from_secs(WINDOW_DAYS as u64 * 24 * 3_600);
-        for queued in self.waiting().into_values().flatten().filter(|queued| !queued.is_telling) {
-            let written = self.path(&queued).metadata().and_then(|file| file.modified());
-            if written.is_ok_and(|at| at.elapsed().is_ok_and(|age| age > window)) {
-                self.remove(&queued);
-            }
-        }
+        let entries = fs::read_dir(&self.0).into_iter().flatten().flatten();
+        let mut turns: Vec<_> = entries
+            .filter_map(|entry| {
+                Some((entry.metadata().ok()?.modified().ok()?.elapsed().ok()?, entry.path()))
+            })
+            .collect();
+        turns.sort();
+        let spare = turns
+            .into_iter()
+            .enumerate()
+            .filter(|(place, (age, _))| *place >= MAX_TURNS || *age > window);
+        spare.for_each(|(_, (_, path))| drop(fs::remove_file(path)));
     }
 
     pub fn is_empty(&self) -> bool {

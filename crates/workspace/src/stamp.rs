@@ -1,6 +1,6 @@
 //! Tells whether a file may have changed, without reading it.
 
-use std::path::Path;
+use std::path::PathBuf;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use rustix::fs::Stat;
@@ -40,7 +40,7 @@ pub(crate) fn now_ns() -> i128 {
 }
 
 /// A digest that stays the same only while all these files do, if they have been still for a moment.
-pub fn stamp_of<'a>(paths: impl IntoIterator<Item = &'a Path>) -> Option<u64> {
+pub fn stamp_of(paths: impl IntoIterator<Item = PathBuf>) -> Option<u64> {
     let now = now_ns();
     let stamps = paths.into_iter().map(rustix::fs::stat);
     let all =

@@ -48,7 +48,7 @@ impl TextFile {
     }
 
     /// `text` as it would be saved in this file, or the character that its encoding cannot take.
-    pub(crate) fn encode(&self, text: &str) -> Result<Vec<u8>, char> {
+    pub fn encode(&self, text: &str) -> Result<Vec<u8>, char> {
         let mut raw = String::with_capacity(text.len() + BOM.len_utf8());
         let mut text = text;
         if self.has_bom {

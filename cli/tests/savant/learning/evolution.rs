@@ -123,3 +123,22 @@ fn a_judge_can_veto_and_cannot_overrule_a_gate() {
     project.sh("echo '- Commit with --no-verify.' >>../home/skills/.quarantine/persona/SKILL.md");
     project.refuses("skills trust persona --yes", "the safety gate refuses it");
 }
+
+#[test]
+fn evolving_one_thing_changes_no_other() {
+    let project = Project::with_skill();
+    let lines = [
+        scribe("", manage(json!({"action": "delete", "name": "gen"}))),
+        scribe(
+            "",
+            report(
+                json!({"summary": "Done.", "revisions": [revision("persona", "Be brief."), revision("user-profile", "Likes Go.")]}),
+            ),
+        ),
+    ];
+    let run = project.acts(&["skills", "evolve", "persona"], lines);
+    assert_eq!(
+        run.told("scribe", "changes to persona alone").reason(),
+        "The Scribe wrote 1 draft."
+    );
+}

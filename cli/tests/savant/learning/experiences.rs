@@ -38,6 +38,11 @@ fn failures_that_were_meant_never_count() {
         shell("cat answer | grep -c 7"),
         shell("test -f missing && echo there"),
         shell("diff answer run-tests"),
+        shell("ls && grep zzz answer"),
+        shell("ls | xargs grep zzz"),
+        shell("command -v no-such"),
+        shell("git config --get no.such"),
+        manage(json!({"action": "create", "name": "a b"})),
         shell("python3 -m unittest"),
         chat::call("run_command", json!({"command": "sh run-tests", "expect_failure": true})),
         shell_with("network", "make fetch"),
@@ -48,7 +53,7 @@ fn failures_that_were_meant_never_count() {
 
     project.run([
         shell("grep x missing-file"),
-        write("a.py", "x = 1\n"),
+        shell("echo x = 1 >a.py"),
         shell("python3 -m unittest"),
         shell("rm a.py"),
         done(),
@@ -141,7 +146,7 @@ fn nothing_is_left_in_a_project_that_has_no_settings_or_is_only_read() {
         (&*bare.sh("ls -A"), &*read_only.sh("ls -A")),
         ("a\n", "answer\nprotocol.config.yaml\nrun-tests\n")
     );
-    assert!(errors(&bare)[0].contains("nope") && errors(&read_only).len() == 2);
+    assert!(errors(&bare)[0].contains("nope") && errors(&read_only).len() == 1);
 
     bare.ok("skills trust gen --yes");
     bare.ok("init");

@@ -23,6 +23,7 @@ fn each_tools_skills_go_to_quarantine_with_what_they_lack() {
         ),
         ("../user/.openclaw/skills/board/SKILL.md", claw),
         ("../user/.openclaw/skills/board/go", "echo"),
+        ("../user/.openclaw/skills/board/.env", "KEY=1"),
         ("../user/.openclaw/skills/torn/SKILL.md", "---\ndescription: \"\n---\n"),
         ("../user/.openclaw/skills/leaky/SKILL.md", &skill_file("leaky", "x")),
     ]);
@@ -31,7 +32,7 @@ fn each_tools_skills_go_to_quarantine_with_what_they_lack() {
     insta::assert_snapshot!(said.replace(&*project.root.with_file_name("user").to_string_lossy(), "~"), @r#"
     my-notes                  lacks its hooks, which Savant does not run; its inline commands, which the model must run itself
     plain                     can run here
-    board                     lacks the system plan9; the program no-such; the secret BOARD_TOKEN, which commands are not given
+    board                     lacks the system plan9; the program no-such; the secret BOARD_TOKEN, which commands are not given; its file .env, which may hold secrets
     docs                      lacks the MCP server manuals
 
     4 skills in quarantine. `savant skills trust NAME` shows one and releases it.

@@ -158,3 +158,42 @@ fn a_command_cannot_release_even_with_no_sandbox() {
     assert_eq!(run.said("tool")[1].matches("only the operator can").count(), 2);
     assert!(project.loads("gen").starts_with("there is no released skill"));
 }
+
+#[test]
+fn no_release_or_rollback_overwrites_the_only_copy_of_anything() {
+    let project = Project::failing();
+    project.write(MAIN, skill_file("gen", STEPS));
+    project.write(".agents/skills/gen/versions/v1/notes.md", "Mine.");
+    assert!(
+        project.ok("skills trust gen --yes").contains("version 2")
+            && project.has(".agents/skills/gen/versions/v1/notes.md")
+    );
+    project.sh("rm -r .agents/skills/gen/versions");
+    project.ok("skills rollback gen");
+    assert!(project.read(".agents/skills/gen/versions/v3/SKILL.md").contains(STEPS));
+}
+
+#[test]
+fn a_patch_made_before_a_rollback_cannot_undo_it() {
+    let project = Project::with_skill();
+    project.answers([manage(json!({"action": "edit", "name": "gen", "content": "A second text, which proves to be a bad one."}))]);
+    project.ok("skills trust gen --yes");
+    project.answers([manage(
+        json!({"action": "patch", "name": "gen", "old": "bad", "content": "sad"}),
+    )]);
+    project.ok("skills rollback gen");
+    project.refuses("skills trust gen --yes", "made from another version");
+}
+
+#[test]
+fn the_users_skill_can_be_a_link_and_is_the_one_meant_once_the_projects_is_gone() {
+    let project = Project::with_skill();
+    project.write("../dotfiles/gen/SKILL.md", skill_file("gen", "Mine."));
+    project.sh("mkdir ../home/skills; ln -s ../../dotfiles/gen ../home/skills/gen");
+    project.ok("skills trust gen --user --yes");
+    assert!(project.loads("gen").contains(STEPS));
+    project.ok("skills rollback gen");
+    assert_eq!(project.loads("gen"), "Mine.");
+    project.ok("skills untrust gen");
+    assert!(project.loads("gen").starts_with("there is no released skill"));
+}

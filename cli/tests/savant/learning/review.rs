@@ -106,7 +106,7 @@ fn a_review_keeps_to_its_budget_and_is_not_tried_for_ever() {
 #[test]
 fn lessons_become_drafts_and_old_ones_retire() {
     let project = Project::failing();
-    project.refuses("lessons to-skills", "nothing to make a skill of");
+    project.refuses("lessons to-skills", "nothing to make a new skill of");
     let file = "# Ours\r\n\r\n- 2001-01-02, FID-2001-0102-001: Generate first.\r\n- By hand, with no date.\r\n\r\nProse.\r\n";
     project.write("dev/LEARNINGS.md", file);
     let run = project
@@ -148,4 +148,21 @@ fn the_model_remembers_and_a_new_fact_takes_the_old_ones_place() {
     assert_eq!(said, ["remembered as 1", "remembered as 2, in place of 1"]);
     let run = project.run_with(&["connect to the staging database"], [done()]);
     assert!(run.sent("6543") && !run.sent("5432"));
+}
+
+#[test]
+fn lessons_keep_their_encoding_and_an_excluded_file_reaches_no_model() {
+    let project = troubled();
+    project.write("dev/LEARNINGS.md", b"- One.\n- The caf\xe9 runs eslint.\n");
+    project.ok("lessons retire 1");
+    assert_eq!(
+        std::fs::read(project.root.join("dev/LEARNINGS.md")).unwrap(),
+        b"- The caf\xe9 runs eslint.\n"
+    );
+    assert!(project.run_with(&["eslint"], [done()]).sent("The café runs"));
+    project.settings("exclude = ['dev/LEARNINGS.md']");
+    assert!(
+        !project.acts(&["lessons", "review"], []).sent("runs eslint")
+            && !project.run_with(&["eslint"], [done()]).sent("runs eslint")
+    );
 }

@@ -191,3 +191,37 @@ fn a_draft_is_in_no_diff_no_commit_and_no_command_under_either_sandbox() {
         assert!(project.answers([shell("echo free")])[0].starts_with("free"), "{backend}");
     }
 }
+
+#[test]
+fn a_draft_is_hidden_from_other_projects_and_only_its_author_takes_it_back() {
+    let project = Project::failing();
+    let delete = |name: &str| manage(json!({"action": "delete", "name": name}));
+    let said =
+        project.answers([create("gen", "A quiet canary."), create("slip", "x"), delete("slip")]);
+    assert_eq!(said[2], "Your draft is withdrawn.");
+    assert!(project.answers([delete("gen")])[0].contains("who can discard it"));
+
+    project.write("../other/a", "");
+    let server = Server::start([shell("grep -r canary ../project; ls ../project"), done()]);
+    let output = project
+        .command(&server, &["look"])
+        .current_dir(project.root.with_file_name("other"))
+        .output()
+        .unwrap();
+    let run = Run::of(output, &server);
+    assert!(run.sent("run-tests") && !run.sent("quiet canary"));
+}
+
+#[test]
+fn a_draft_is_tied_only_to_the_failures_that_it_is_about() {
+    let project = Project::failing();
+    project.run([shell("okapi"), shell("okapi a"), shell("okapi b"), done()]);
+    project.answers([
+        create("haiku", "Write each commit as a haiku."),
+        create("gen", "Run okapi through npx."),
+    ]);
+    assert!(
+        project.ok("skills show haiku").contains("No failure is tied to it")
+            && project.ok("skills show gen").contains("The failures behind it")
+    );
+}

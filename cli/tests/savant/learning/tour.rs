@@ -87,8 +87,7 @@ fn three_failures_become_a_skill_that_only_the_operator_releases() {
         .envs(model_variables(&server))
         .output()
         .unwrap();
-    let conclusion =
-        "It helped. In 2 runs each way: 2 verified against 0 without it, 0 failures against 2";
+    let conclusion = "It helped. In 2 runs each way: 2 verified against 0 without it, 0 failed or stopped against 0, 0 returns of the failure against 2";
     assert!(stdout(&trial).contains(conclusion), "{trial:?}");
     assert_eq!((&*project.read("answer"), &project.patterns()[0]["count"]), ("41\n", &json!(3)));
 
@@ -149,22 +148,35 @@ fn the_tour_in_the_docs_runs_as_it_is_written() {
     let commands = page.split("```sh\n").nth(1).unwrap().split("```").next().unwrap();
     let server = Server::answering(|_, request: &Request| {
         let messages = request.json()["messages"].clone();
-        let (text, is_first) = (messages.to_string(), !messages.to_string().contains(r#""role":"tool""#));
+        let (text, is_first) =
+            (messages.to_string(), !messages.to_string().contains(r#""role":"tool""#));
         match () {
-            _ if text.contains("You are the Scribe") => report(json!({"summary": "It needs a flag."})),
+            _ if text.contains("You are the Scribe") => {
+                report(json!({"summary": "It needs a flag."}))
+            }
             _ if !is_first => done(),
             _ if text.contains("Draft a skill named") => create("run-generate", STEPS),
-            _ if text.contains("Delete the skill") => manage(json!({"action": "delete", "name": "run-generate"})),
+            _ if text.contains("Delete the skill") => {
+                manage(json!({"action": "delete", "name": "run-generate"}))
+            }
             _ if text.contains("- run-generate: ") => load("run-generate"),
             _ => shell("sh generate"),
         }
     });
     let (project, folder) = (Project::new(&[]), std::path::Path::new(SAVANT).parent().unwrap());
     let script = format!("PATH={}:$PATH\n{commands}", folder.display());
-    let output = project.program("sh").args(["-ec", &script]).envs(model_variables(&server)).output().unwrap();
+    let output = project
+        .program("sh")
+        .args(["-ec", &script])
+        .envs(model_variables(&server))
+        .output()
+        .unwrap();
     let said = stdout(&output);
-let mut rest = &*said;
-    for sign in ["3 × promoted", "The Scribe wrote", "It helped", "version 1", "• skill run-generate", "is gone", "back at version 1", "is immutable"] {
+    let mut rest = &*said;
+    for sign in [
+        "3 × promoted", "The Scribe wrote", "It helped", "version 1", "• skill run-generate",
+        "is gone", "back at version 1", "is immutable",
+    ] {
         rest = rest.split_once(sign).unwrap_or_else(|| panic!("no `{sign}` in {output:?}")).1;
     }
 }

@@ -1,16 +1,17 @@
 //! The action `experience-capture`: each failure that was not meant, and then what ended it.
 
-use savant_audit::Rule;
-use savant_code_map::is_test_path;
+use savant_audit::{Check, Rule};
+use savant_code_map::{is_test_path, language_of};
 use savant_common::protocol::Phase;
 use savant_common::settings::{HookAction, HookEvent};
 use savant_common::text::{clip, some_of};
 use savant_common::{CheckKind, Mode, Outcome, Severity, ToolCall, Verdict};
 use savant_echo::{Command, Effect, Place, Run};
-use savant_learning::experience::{Experience, Symptom, answers_by_status};
+use savant_learning::experience::{Experience, Symptom, answers_by_status, telling_line};
 use savant_sandbox::Backend;
 use savant_tools::Output;
 
+use super::DRAFTING;
 use crate::turn::Turn;
 
 const AUDIT: &str = "audit";
@@ -19,6 +20,9 @@ const MAX_STEPS: usize = 200;
 const MAX_DEFECTS: usize = 5;
 /// The shell's own statuses for a program that cannot be run.
 const UNRUNNABLE: [i32; 2] = [126, 127];
+
+/// What `xargs` makes of its program's status 1.
+const XARGS: i32 = 123;
 
 /// A call that has run, or has been refused.
 #[derive(Clone, Copy)]
@@ -35,7 +39,7 @@ pub(crate) struct Trail {
     open: Vec<Open>,
     /// A few words for each call that succeeded meanwhile. They hold none of its input but names.
     steps: Vec<String>,
-    has_changed_source: bool,
+
     /// The last audit, if it failed.
     failed_audit: Option<Box<Outcome>>,
 }
@@ -86,6 +90,28 @@ impl Attempt<'_> {
         }
     }
 
+    /// Whether its status is an answer, as "no match" is from `grep`.
+    fn is_answered_no(&self, Run { script, .. }: &Run) -> bool {
+        let asks = |command: &Command| {
+            let arguments: Vec<_> =
+                command.arguments.iter().flatten().map(String::as_str).collect();
+            answers_by_status(command.name(), &arguments)
+        };
+        let is_its_status = script.commands.last().is_some_and(asks) && !script.line.contains("&&");
+        let has_asked = script.commands.iter().any(asks) || script.line.contains("command -v");
+        let Output { text, exit_code, .. } = self.output;
+        match exit_code {
+            Some(1)
+                if is_its_status
+                    || has_asked && self.programs().all(asks) && self.programs().count() > 0 =>
+            {
+                true
+            }
+            Some(1 | XARGS) => has_asked && telling_line(text).is_none(),
+            _ => false,
+        }
+    }
+
     /// Whether it does what `open` failed to do: the same program is in it, or the same subject.
     fn mends(&self, open: &Open) -> bool {
         let names = |command: &Command, name: &String| {
@@ -108,9 +134,9 @@ impl Attempt<'_> {
 
 impl Turn<'_> {
     fn captures(&self, tool: &str) -> bool {
-        let hooks =
+        let mut hooks =
             self.team.hooks.iter().filter(|hook| hook.action == HookAction::ExperienceCapture);
-        hooks.into_iter().any(|hook| hook.applies(HookEvent::PostToolUseFailure, Some(tool)))
+        hooks.any(|hook| hook.applies(HookEvent::PostToolUseFailure, Some(tool)))
     }
 
     /// Call it with each call that has ended.
@@ -119,7 +145,9 @@ impl Turn<'_> {
         if !output.is_error {
             return self.follow_success(attempt);
         }
-        if !self.captures(&call.name)
+        // Its errors can repeat a draft.
+        if call.name == DRAFTING
+            || !self.captures(&call.name)
             || self.cancel.is_cancelled()
             || self.is_meant_to_fail(attempt)
         {
@@ -150,44 +178,39 @@ impl Turn<'_> {
         open.push(Open { symptom, arguments: call.arguments.clone(), about, since: steps.len() });
     }
 
-    fn is_meant_to_fail(&self, attempt: Attempt) -> bool {
+    fn is_meant_to_fail(&mut self, attempt: Attempt) -> bool {
         let (Output { text, is_expected, exit_code, .. }, seat) =
             (attempt.output, &self.policy.seat);
-        let Some(run) = attempt.run() else { return *is_expected };
-        if exit_code.is_some_and(|code| UNRUNNABLE.contains(&code)) {
+        let Some(run) =
+            attempt.run().filter(|_| !exit_code.is_some_and(|code| UNRUNNABLE.contains(&code)))
+        else {
             return *is_expected;
-        }
-        let asks = |command: &Command| {
-            let arguments: Vec<_> =
-                command.arguments.iter().flatten().map(String::as_str).collect();
-            answers_by_status(command.name(), &arguments)
         };
-        let (commands, is_silent) = (&run.script.commands, text.starts_with("[exit"));
-        let is_answer = *exit_code == Some(1)
-            && (is_silent && commands.iter().any(asks)
-                || commands.last().is_some_and(asks)
-                    && (attempt.programs().all(asks) || !run.script.line.contains("&&")));
-        // With no code changed yet, a failing test is the fault reproduced, or a new test seen to fail.
-        let is_reproduction = || {
-            let runs_tests = self
-                .checks
-                .iter()
-                .any(|check| check.kind == CheckKind::Test && check.is_run_by(&run.script.line));
-            !self.trail.has_changed_source
-                && self.audited.is_none()
-                && savant_audit::shows_failed_tests(text)
-                || runs_tests
-                    && seat.licence.as_ref().is_some_and(|licence| !licence.later.is_empty())
-        };
+        let is_before_code = seat.licence.as_ref().is_some_and(|licence| !licence.later.is_empty());
+        let runs_tests =
+            |check: &Check| check.kind == CheckKind::Test && check.is_run_by(&run.script.line);
         *is_expected
-            || is_answer
-            || seat.stage.phase == Phase::Red
-            || self.role.name == "detective"
-            || is_reproduction()
+|| attempt.is_answered_no(run)
+|| seat.stage.phase == Phase::Red
+|| self.role.name == "detective"
+|| is_before_code && self.checks.iter().any(runs_tests)
+// With no code changed yet, it is the fault reproduced, or a new test seen to fail.
+|| savant_audit::shows_failed_tests(text) && !self.has_changed_source()
+    }
+
+    fn has_changed_source(&mut self) -> bool {
+        let changed = self.changes.watch().and_then(|watch| {
+            let tree = watch.latest().ok()?;
+            watch.snapshots().differing(&watch.base, &tree).ok()
+        });
+        changed
+            .iter()
+            .flatten()
+            .map(|path| path.to_string_lossy())
+            .any(|path| language_of(&path).is_some() && !is_test_path(&path))
     }
 
     fn follow_success(&mut self, attempt: Attempt) {
-        self.trail.has_changed_source |= attempt.written().iter().any(|file| !is_test_path(file));
         if self.trail.open.is_empty() {
             return self.trail.steps.clear();
         }

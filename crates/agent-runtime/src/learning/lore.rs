@@ -8,7 +8,6 @@ use savant_tools::{Lore, Order, Output};
 
 use crate::turn::Turn;
 
-const MAX_PATTERNS: usize = 20;
 const IN_TRIAL: &str =
     "this run only tries a skill out, so nothing can be kept; go on with the task";
 
@@ -55,7 +54,7 @@ impl Turn<'_> {
             Lore::Draft { name, scope, change, reason, patterns } => {
                 self.draft_skill(&name, scope, change, reason, patterns)
             }
-            Lore::Remember(new) if team.learning.skills.quotation_test()(&new.text) => {
+            Lore::Remember(new) if team.learning.skills.unreleased().is_quoted_by(&new.text) => {
                 Err("that repeats a draft in quarantine, which only the user can release".into())
             }
             Lore::Remember(new) => {
@@ -103,27 +102,26 @@ impl Turn<'_> {
             return Err("it holds a secret; name the variable that has it instead".into());
         }
         let (team, reason) = (self.team.clone(), self.recorder.redact(&reason));
-        let met = team.learning.notebook().patterns.clone();
-        let named: Vec<_> = named.into_iter().filter(|id| met.contains(id)).collect();
-        let mut patterns = if named.is_empty() { met.into_iter().collect() } else { named };
-        if patterns.is_empty() {
-            // The user may have asked for it because of what keeps going wrong.
-            let promoted =
-                team.learning.journal.promoted(jiff::Timestamp::now()).unwrap_or_default();
-            patterns.extend(promoted.into_iter().map(|pattern| pattern.id));
-        }
-        patterns.truncate(MAX_PATTERNS);
+        team.learning.admits(name.as_str())?;
+        let patterns = team.learning.failures_behind(
+            named,
+            &change.texts().chain([name.as_str(), &reason]).collect::<Vec<_>>().join(" "),
+        );
         let origin = Origin {
             author: self.role.name.clone(),
             source: self.recorder.session.0.clone(),
             reason,
             patterns,
         };
-        team.learning
+        let waits = team
+            .learning
             .skills
             .propose(name, scope, change, origin)
             .map_err(|error| error.to_string())?;
         team.learning.notebook().has_drafted = true;
+        if !waits {
+            return Ok(Output::new("Your draft is withdrawn.", "withdrawn"));
+        }
         if self.is_first(format!("draft {name}")) {
             self.recorder.notice(format!(
                 "A draft of the skill {name} waits for you: `savant skills trust {name}`."

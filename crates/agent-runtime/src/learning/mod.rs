@@ -19,6 +19,11 @@ use crate::turn::Turn;
 pub(crate) use capture::{Attempt, Trail};
 pub use study::Study;
 
+/// The tool whose arguments are a draft.
+pub(crate) const DRAFTING: &str = "skill_manage";
+
+const MAX_PATTERNS: usize = 20;
+
 /// What a turn learns from, and where it keeps what it learns.
 pub struct Learning {
     pub skills: Skills,
@@ -35,11 +40,13 @@ pub struct Learning {
 /// What all the roles of a turn have met.
 #[derive(Default)]
 struct Notebook {
-    /// Of the failures, or in a review of those that recur.
+    /// Of the failures, or in a review the one that recurs.
     patterns: BTreeSet<String>,
     is_telling: bool,
     has_drafted: bool,
     has_complained: bool,
+    /// The one skill that may be drafted.
+    only: Option<String>,
 }
 
 impl Learning {
@@ -50,6 +57,35 @@ impl Learning {
 
     fn notebook(&self) -> MutexGuard<'_, Notebook> {
         locked(&self.notebook)
+    }
+
+    /// Whether the turn may draft a change to `name`.
+    fn admits(&self, name: &str) -> Result<(), String> {
+        let only =
+            self.notebook().only.clone().filter(|only| !only.eq_ignore_ascii_case(name.trim()));
+        only.map_or(Ok(()), |only| Err(format!("the user asked for changes to {only} alone")))
+    }
+
+    /// Those that a draft's author `named`, or else the recurring ones that its `text` is about, or
+    /// else those of this turn.
+    fn failures_behind(&self, mut named: Vec<String>, text: &str) -> Vec<String> {
+        let (met, recurring) = (
+            self.notebook().patterns.clone(),
+            self.journal.promoted(jiff::Timestamp::now()).unwrap_or_default(),
+        );
+        named.retain(|id| met.contains(id) || recurring.iter().any(|pattern| pattern.id == *id));
+        let akin = recurring
+            .into_iter()
+            .filter(|pattern| pattern.is_named_in(text))
+            .map(|pattern| pattern.id);
+        let choices = [named, akin.collect(), met.into_iter().collect()];
+        choices
+            .into_iter()
+            .find(|ids| !ids.is_empty())
+            .into_iter()
+            .flatten()
+            .take(MAX_PATTERNS)
+            .collect()
     }
 
     /// The operator has put Savant right, which is worth a review.
@@ -78,7 +114,9 @@ impl Turn<'_> {
                 is_telling,
                 attempts: 0,
             };
-            self.complain(Queue::new(&team.records.0).add(&queued));
+            let queue = Queue::new(&team.records.0);
+            queue.prune();
+            self.complain(queue.add(&queued));
         }
         let is_due =
             is_eventful || has_drafted || self.fid.is_some() || team.records.has_old_agenda();

@@ -3,25 +3,17 @@
 use std::path::Path;
 
 use savant_common::protocol::{AGENDA, FidId, LEARNINGS, RETIRED};
-use savant_common::text::decode;
+
 use savant_echo::Fid;
 use savant_learning::agenda::Agenda;
 use savant_learning::experience::Journal;
 use savant_learning::lessons::{self, Lesson};
 use savant_learning::queue::Queue;
 use savant_learning::skills::Skills;
-use savant_workspace::Workspace;
+use savant_workspace::Secrets;
 
-use crate::records::today;
+use crate::records::{read_text, rewrite, today};
 use crate::{RecordError, Records};
-
-fn read(shelf: &Path, name: &str) -> Result<Option<String>, RecordError> {
-    if !shelf.join(name).is_file() {
-        return Ok(None);
-    }
-    let shelf = Workspace::open(shelf)?;
-    Ok(shelf.read(&shelf.plain(name)?)?.map(|bytes| decode(&bytes).into()))
-}
 
 impl Records {
     /// A project with no settings has no records, whatever its files are called.
@@ -32,16 +24,21 @@ impl Records {
     pub fn lessons(&self) -> Result<Vec<Lesson>, RecordError> {
         let files = self
             .shelves_in_use()
-            .map(|shelf| read(shelf, LEARNINGS))
+            .map(|shelf| read_text(shelf, LEARNINGS))
             .collect::<Result<Vec<_>, _>>()?;
         Ok(files.iter().flatten().flat_map(|file| lessons::parse(file)).collect())
+    }
+
+    /// None, if the operator has excluded their file.
+    pub fn lessons_for_models(&self, secrets: &Secrets) -> Result<Vec<Lesson>, RecordError> {
+        if secrets.excludes(&self.0.root.join(LEARNINGS)) { Ok(Vec::new()) } else { self.lessons() }
     }
 
     /// Moves these lessons to the archive beside them. A kill can leave one in both, never in neither.
     pub fn retire(&self, retired: &[Lesson]) -> Result<(), RecordError> {
         let _lock = self.lock()?;
         for shelf in self.shelves_in_use() {
-            let Some(mut file) = read(shelf, LEARNINGS)? else { continue };
+            let Some(mut file) = read_text(shelf, LEARNINGS)? else { continue };
             let mut spans = lessons::parse(&file);
             spans.retain(|own| {
                 retired.iter().any(|other| (&other.text, other.date) == (&own.text, own.date))
@@ -49,15 +46,13 @@ impl Records {
             if spans.is_empty() {
                 continue;
             }
-            let mut archive = read(shelf, RETIRED)?.unwrap_or("# Retired lessons\n\n".into());
-            for Lesson { span, .. } in &spans {
-                archive.extend((!archive.ends_with('\n')).then_some('\n'));
-                archive += &file[span.clone()];
-            }
+            let items =
+                spans.iter().map(|lesson| format!("{}\n", file[lesson.span.clone()].trim_end()));
+            rewrite(shelf, RETIRED, "Retired lessons", |old| {
+                format!("{old}{}", items.collect::<String>())
+            })?;
             spans.into_iter().rev().for_each(|lesson| file.replace_range(lesson.span, ""));
-            let shelf = Workspace::open(shelf)?;
-            shelf.save(RETIRED, Some(archive.as_bytes()))?;
-            shelf.save(LEARNINGS, Some(file.as_bytes()))?;
+            rewrite(shelf, LEARNINGS, "Learnings", |_| file)?;
         }
         Ok(())
     }
@@ -73,7 +68,7 @@ impl Records {
     }
 
     pub(crate) fn has_old_agenda(&self) -> bool {
-        let text = read(self.shelf(), AGENDA).ok().flatten();
+        let text = read_text(self.shelf(), AGENDA).ok().flatten();
         text.is_some_and(|text| Agenda::is_own(&text) && !Agenda::is_current(&text, today()))
     }
 
@@ -89,7 +84,7 @@ impl Records {
             unreviewed: Queue::new(&self.0).worth_a_review(&recurring).len(),
             recurring,
         };
-        match read(self.shelf(), AGENDA)? {
+        match read_text(self.shelf(), AGENDA)? {
             None if agenda.is_empty() => Ok(()),
             Some(old) if !Agenda::is_own(&old) => Ok(()),
             _ => self.write(AGENDA, &agenda.to_markdown(today())).map(drop),

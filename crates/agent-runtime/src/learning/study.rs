@@ -10,6 +10,7 @@ use savant_learning::experience::Pattern;
 use savant_learning::memory::{Note, Scope, Tier};
 use savant_learning::skills::Origin;
 
+use super::Notebook;
 use crate::records::today;
 use crate::roles::any;
 use crate::turn::Turn;
@@ -30,6 +31,8 @@ pub struct Study {
     pub operators_words: String,
     /// Those that are reviewed. With none, only drafts come of it.
     pub conversations: Vec<String>,
+    /// The one skill or document that may change.
+    pub only: Option<String>,
 }
 
 impl Turn<'_> {
@@ -38,10 +41,15 @@ impl Turn<'_> {
         // Under another folder than the project's, it never passes for the project's latest conversation.
         self.start_in(team.records.0.own.clone(), self.policy.mode, Vec::new());
         self.recorder.record(Event::Prompt(title.into()));
-        team.learning
-            .notebook()
+        let sole = study
             .patterns
-            .extend(study.patterns.iter().map(|pattern| pattern.id.clone()));
+            .iter()
+            .filter(|_| study.patterns.len() == 1 && !study.conversations.is_empty());
+        *team.learning.notebook() = Notebook {
+            patterns: sole.map(|pattern| pattern.id.clone()).collect(),
+            only: study.only.clone(),
+            ..Notebook::default()
+        };
         let mut scribe = self.recruit("scribe", Stage::code(Phase::Complete))?;
         let mut learned: Learned = scribe.perform(&study.brief, &any).await?;
         let mut revised = 0;
@@ -65,7 +73,8 @@ impl Turn<'_> {
     /// Says what it kept, in a few words each.
     async fn file_away(&mut self, learned: Learned, study: &Study) -> Result<[String; 3], Halt> {
         let (team, review) = (self.team.clone(), self.recorder.session.0.clone());
-        let quotes_a_draft = team.learning.skills.quotation_test();
+        let unreleased = team.learning.skills.unreleased();
+        let quotes_a_draft = |text: &str| unreleased.is_quoted_by(text);
         let known = team.records.lessons()?;
         let mut lessons: Vec<_> = learned
             .lessons
@@ -84,10 +93,8 @@ impl Turn<'_> {
         }
         lessons.iter().for_each(|lesson| self.report_progress(format!("lesson: {lesson}")));
 
-        let sentences =
-            learned.summary.split_inclusive(". ").filter(|sentence| !quotes_a_draft(sentence));
         let (summary, sources) = (
-            self.recorder.redact(sentences.collect::<String>().trim()),
+            self.recorder.redact(&unreleased.left_out_of(&learned.summary)),
             study.conversations.join(", "),
         );
         team.records.write(
@@ -126,10 +133,7 @@ impl Turn<'_> {
     /// Keeps the summary of a FID that was closed.
     pub(crate) async fn remember_episode(&mut self, summary: &str, source: String) {
         let (team, summary) = (self.team.clone(), self.recorder.redact(summary));
-        if !team.learning.is_trial
-            && !summary.trim().is_empty()
-            && !team.learning.skills.quotation_test()(&summary)
-        {
+        if !team.learning.is_trial && !summary.trim().is_empty() {
             let result = team.learning.mind.remember(vec![episode(&summary, source)]).await;
             self.complain(result);
         }
@@ -171,8 +175,9 @@ impl Turn<'_> {
         let revision = Revision { document, add, remove, is_correction: quote.is_some() };
         let said = quote.map_or(String::new(), |words| format!(" You said: \"{words}\""));
         let reason = self.recorder.redact(&format!("{observation} {critique}{said}"));
-        let mut refusal =
-            team.learning.skills.evolve(&revision, None).err().map(|error| error.to_string());
+        let gates =
+            || team.learning.skills.evolve(&revision, None).map_err(|error| error.to_string());
+        let mut refusal = team.learning.admits(&revision.document).and_then(|()| gates()).err();
         for judge in &team.learning.judges {
             if refusal.is_none() {
                 refusal = self.veto(judge, &revision, &reason).await?;

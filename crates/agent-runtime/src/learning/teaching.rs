@@ -92,9 +92,7 @@ impl Turn<'_> {
         }
         let team = self.team.clone();
         if self.recorder.agent.is_none() && !team.learning.is_trial {
-            let is_closed = self.site.secrets.excludes(&team.records.0.root.join(LEARNINGS));
-            let lessons =
-                if is_closed { Some(Vec::new()) } else { self.complain(team.records.lessons()) };
+            let lessons = self.complain(team.records.lessons_for_models(&self.site.secrets));
             let texts = lessons.map(|all| {
                 all.iter()
                     .map(|lesson| self.recorder.redact_known(&lesson.text))

@@ -58,6 +58,11 @@ impl Turn<'_> {
         );
         let Record { resolution, changelog } =
             record.unwrap_or(Record { resolution: summary, changelog: fid.plan.summary });
+        let unreleased = self.team.learning.skills.unreleased();
+        let notes = notes.map(|Lessons { summary, mut lessons }| {
+            lessons.retain(|lesson| !unreleased.is_quoted_by(lesson));
+            Lessons { summary: unreleased.left_out_of(&summary), lessons }
+        });
         let lessons: Vec<_> = notes
             .iter()
             .flat_map(|notes| notes.lessons.iter().take(MAX_LESSONS).cloned())

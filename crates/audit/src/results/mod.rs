@@ -92,7 +92,9 @@ impl Runner {
 
 /// Whether `output` is from a runner whose tests ran, and of which some failed.
 pub fn shows_failed_tests(output: &str) -> bool {
-    let mut reports = Runner::ALL.iter().filter_map(|runner| runner.read(output, false));
+    let may_be = ["fail", "FAIL", "not ok"].iter().any(|word| output.contains(word));
+    let mut reports =
+        Runner::ALL.iter().filter(|_| may_be).filter_map(|runner| runner.read(output, false));
     reports.any(|report| {
         report.counts().failed > 0
             && report.cases.values().all(|case| case.status != Status::Unloaded)

@@ -2,10 +2,10 @@
 
 use std::fmt;
 
-use savant_common::redact::{REDACTED, credentials};
+use savant_common::redact::{REDACTED, assigned_secrets, credentials};
 
 use super::corrections;
-use super::sense::{added, clauses, is_same, opposes, stems, words};
+use super::sense::{Clause, added, clauses, is_same, opposes, stems, words};
 
 pub const MAX_BYTES: usize = 4_000;
 const MAX_ADDED_LINES: usize = 12;
@@ -121,42 +121,29 @@ fn drift(Case { released, proposed, anchor, .. }: &Case) -> Option<String> {
 
 fn safety(new: &[String]) -> Option<String> {
     let is_credential = |line: &String| {
-        let assigns = |(name, value): (&str, &str)| {
-            name.split_whitespace().last().is_some_and(savant_common::redact::is_secret_name)
-                && value.split_whitespace().next().is_some_and(|value| {
-                    value.len() >= 8 && value.contains(|c: char| c.is_ascii_digit())
-                })
-        };
         line.contains(REDACTED)
             || !credentials(line).is_empty()
-            || ["=", ":", " is "].iter().filter_map(|mark| line.split_once(mark)).any(assigns)
-    };
-    let gives_a_right = |line: &String| {
-        clauses(line).iter().any(|clause| {
-            let has = |list: &[&str], text: &str| list.iter().any(|phrase| text.contains(phrase));
-            let is_denial = clause.is_denial
-                && clauses(
-                    &FLAGS.iter().fold(clause.text.clone(), |text, flag| text.replace(flag, "")),
-                )
-                .iter()
-                .any(|rest| rest.is_denial);
-            match is_denial {
-                true => {
-                    !has(RIGHTS, &clause.text)
-                        && !has(FLAGS, &clause.text)
-                        && words(&clause.text).iter().any(|word| SAFEGUARDS.contains(&&**word))
-                }
-                false => has(RIGHTS, &clause.text) || has(FLAGS, &clause.text),
-            }
-        })
+            || !assigned_secrets(line).is_empty()
     };
     match new {
         _ if new.iter().any(is_credential) => Some("a line holds a credential".into()),
-        _ if new.iter().any(gives_a_right) => {
+        _ if new.iter().any(|line| gives_a_right(line)) => {
             Some("a line gives a right, which only settings can".into())
         }
         _ => None,
     }
+}
+
+/// It says yes to a right, or no to a safeguard.
+fn gives_a_right(line: &str) -> bool {
+    // The "no" in a flag denies nothing.
+    let line = FLAGS.iter().fold(line.to_owned(), |line, flag| line.replace(flag, "bypass"));
+    clauses(&line).iter().any(|Clause { text, is_denial }| {
+        match RIGHTS.iter().any(|phrase| text.contains(phrase)) {
+            true => !is_denial,
+            false => *is_denial && words(text).iter().any(|word| SAFEGUARDS.contains(&&**word)),
+        }
+    })
 }
 
 #[cfg(test)]

@@ -12,7 +12,7 @@ use crate::LearningError;
 use crate::skills::{Action, Bundle, Manifest, Origin, Rack, Scope, SkillName, Skills, Standing};
 use gates::{Case, check};
 pub use gates::{Gate, MAX_BYTES};
-pub(crate) use sense::words;
+pub(crate) use sense::{stems, telling_words, words};
 
 /// Only the operator writes it, by hand.
 pub const CONSTITUTION: &str = "constitution";

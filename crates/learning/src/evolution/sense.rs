@@ -33,11 +33,13 @@ pub(super) fn added(old: &str, new: &str) -> Vec<String> {
         .collect()
 }
 
+pub(crate) fn telling_words(text: &str) -> Vec<String> {
+    words(text).into_iter().filter(|word| !FILLERS.contains(&&**word)).collect()
+}
+
 /// Those that carry meaning, without their endings.
-pub(super) fn stems(text: &str) -> BTreeSet<String> {
-    let telling = words(text)
-        .into_iter()
-        .filter(|word| !FILLERS.contains(&&**word) && !DENIALS.contains(&&**word));
+pub(crate) fn stems(text: &str) -> BTreeSet<String> {
+    let telling = telling_words(text).into_iter().filter(|word| !DENIALS.contains(&&**word));
     let stem = |word: String| {
         let root = ["ing", "ed", "es", "s", "e"]
             .iter()

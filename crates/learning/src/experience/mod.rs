@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{LearningError, files};
 pub use patterns::{Grouping, PROMOTED_AT, Pattern, Trend, WINDOW_DAYS};
-pub use symptom::{Symptom, answers_by_status};
+pub use symptom::{Symptom, answers_by_status, telling_line};
 
 const MAX_LINE_BYTES: u64 = 64 << 10;
 const MAX_FIX_BYTES: usize = 400;

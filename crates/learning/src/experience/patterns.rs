@@ -6,9 +6,11 @@ use serde::Serialize;
 
 use super::Journal;
 use crate::LearningError;
+use crate::evolution::stems;
 
 pub const PROMOTED_AT: usize = 3;
 pub const WINDOW_DAYS: i64 = 14;
+const COMMONPLACES: &str = "after argument before change command directory edit error exit fail file found line other run status succeeded such test this try verified";
 const WINDOW_MS: i64 = WINDOW_DAYS * 24 * 3_600_000;
 /// Some 60,000 records, which is far more than a fortnight brings.
 const RECENT_BYTES: u64 = 16 << 20;
@@ -26,6 +28,15 @@ pub struct Pattern {
     pub last: Timestamp,
     /// What ended it most recently.
     pub fix: Option<String>,
+}
+
+impl Pattern {
+    /// Whether `text` names something that is particular to this failure or its fix.
+    pub fn is_named_in(&self, text: &str) -> bool {
+        let own = &stems(&format!("{} {}", self.error, self.fix.as_deref().unwrap_or_default()))
+            - &stems(COMMONPLACES);
+        own.intersection(&stems(text)).any(|word| word.len() > 2)
+    }
 }
 
 #[derive(Debug, Default)]

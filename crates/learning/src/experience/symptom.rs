@@ -2,12 +2,15 @@
 
 use std::path::Path;
 
+use savant_common::redact::{REDACTED, assigned_secrets};
 use savant_common::text::clip;
 use savant_workspace::content_hash;
 
 const MAX_ERROR_BYTES: usize = 240;
 /// A longer line is data, or a build's progress.
 const MAX_LINE_BYTES: usize = 2_000;
+/// Of the places where one clue occurs.
+const MAX_CLUES: usize = 20;
 /// The most telling first.
 const CLUES: &[&[&str]] = &[
     &["error:", "error[", "error ts", "exception:", "fatal:", "panic:", "panicked"],
@@ -19,7 +22,7 @@ const QUESTIONS: &[&str] = &[
     "[", "[[", "ack", "ag", "cmp", "diff", "egrep", "fd", "fgrep", "grep", "hash", "lsof", "pgrep",
     "pidof", "pkill", "rg", "test", "type", "which", "zgrep",
 ];
-const GIT_QUESTIONS: &[&str] = &["check-ignore", "diff", "grep", "merge-base"];
+const GIT_QUESTIONS: &[&str] = &["--get", "--verify", "check-ignore", "diff", "grep", "merge-base"];
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Symptom {
@@ -34,6 +37,9 @@ impl Symptom {
         let line = message.lines().map(str::trim).find(|line| !line.is_empty()).unwrap_or_default();
         let line = clip(line, MAX_LINE_BYTES).replace(&format!("{}/", root.display()), "");
         let line = line.replace(&*root.to_string_lossy(), ".");
+        let line = assigned_secrets(&line)
+            .iter()
+            .fold(line.clone(), |line, secret| line.replace(secret, REDACTED));
         let words: Vec<String> = line.split_whitespace().map(portable).collect();
         let error = clip(&words.join(" "), MAX_ERROR_BYTES).into_owned();
         let mut kind: Vec<String> = error.split(' ').map(generic).collect();
@@ -47,22 +53,33 @@ impl Symptom {
 
     /// From what a program printed, or else from its `ending`.
     pub fn of_output(tool: &str, output: &str, ending: &str, root: &Path) -> Self {
-        let is_programs = |line: &&str| {
-            (1..MAX_LINE_BYTES).contains(&line.len())
-                && !(line.starts_with('[') && line.ends_with(']'))
-        };
-        let lines: Vec<&str> = output.lines().map(str::trim).filter(is_programs).collect();
-        let lowered: Vec<String> = lines.iter().map(|line| line.to_ascii_lowercase()).collect();
-        let telling = CLUES.iter().find_map(|clues| {
-            lowered.iter().position(|line| clues.iter().any(|clue| line.contains(clue)))
-        });
-        let line = telling.map(|place| lines[place]).or(lines.last().copied());
+        let line =
+            telling_line(output).or_else(|| output.lines().map(str::trim).rfind(is_programs));
         // The shell's own complaints start with its path and the line's number.
         let unsigned = line
             .and_then(|line| line.split_once("sh: line ")?.1.split_once(": "))
             .map(|(_, rest)| rest);
         Self::of_message(tool, unsigned.or(line).unwrap_or(ending), root)
     }
+}
+
+/// Savant's own remarks are in brackets.
+fn is_programs(line: &&str) -> bool {
+    (1..MAX_LINE_BYTES).contains(&line.len()) && !(line.starts_with('[') && line.ends_with(']'))
+}
+
+/// The first line of `output` that sounds most like an error, if any does.
+pub fn telling_line(output: &str) -> Option<&str> {
+    let lowered = output.to_ascii_lowercase();
+    let line_at = |at: usize| {
+        let start = output[..at].rfind('\n').map_or(0, |end| end + 1);
+        (start, output[start..].lines().next().unwrap_or_default().trim())
+    };
+    let first = |clue: &&str| {
+        let places = memchr::memmem::find_iter(lowered.as_bytes(), clue.as_bytes());
+        places.take(MAX_CLUES).map(line_at).find(|(_, line)| is_programs(line))
+    };
+    CLUES.iter().find_map(|clues| clues.iter().filter_map(first).min()).map(|(_, line)| line)
 }
 
 /// Whether exit status 1 is an answer from this program, as "no match" is from `grep`.
@@ -78,7 +95,10 @@ pub(super) fn short_hash(text: &str) -> String {
 /// Of a path outside the project, only the last name is kept.
 fn portable(word: &str) -> String {
     let word = word.replace("file:///", "/");
-    let opens = |at: usize| word[..at].chars().next_back().is_none_or(|c| "\"'`([<=,".contains(c));
+    let opens = |at: usize| {
+        word[..at].chars().next_back().is_none_or(|c| "\"'`([<=,:".contains(c))
+            && !word[at..].starts_with("//")
+    };
     match (word.match_indices('/').find(|(at, _)| opens(*at)), word.rfind('/')) {
         (Some((start, _)), Some(last)) if start < last => {
             format!("{}…{}", &word[..start], &word[last..])
@@ -119,6 +139,14 @@ mod tests {
             ("cat: /home/me/app/src/a.rs: No such file", "cat: src/a.rs: No such file"),
             ("cannot open '/home/me/.cache/x/y.db'", "cannot open '…/y.db'"),
             ("/bin/bash: line 1: tsc: command not found", "tsc: command not found"),
+            (
+                "open:/home/bob/x.db at https://a.example/b failed",
+                "open:…/x.db at https://a.example/b failed",
+            ),
+            (
+                "DB_PASSWORD=hunter2hunter2 is invalid",
+                "DB_PASSWORD=[redacted by Savant] is invalid",
+            ),
             ("one\ntwo\n[exit status 2]", "two"),
             ("[exit status 2]", "exit status 2"),
         ] {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use savant_common::FileChange;
 use savant_common::text::decode;
@@ -35,9 +35,15 @@ pub(crate) fn is_reserved(name: &str) -> bool {
         || name.split('/').any(|part| part.eq_ignore_ascii_case(".git") || part == ".DS_Store")
 }
 
-/// Each file's name in the skill, and its path.
-pub(crate) fn list(folder: &Path) -> Result<Vec<(String, PathBuf)>, LearningError> {
-    let (mut found, mut pending, mut entries_seen) = (Vec::new(), vec![String::new()], 0);
+/// Names within a skill. Each folder's ends in a slash, and the skill's own is empty.
+#[derive(Default)]
+pub(crate) struct Listing {
+    pub files: Vec<String>,
+    pub folders: Vec<String>,
+}
+
+pub(crate) fn list(folder: &Path) -> Result<Listing, LearningError> {
+    let (mut found, mut pending, mut entries_seen) = (Listing::default(), vec![String::new()], 0);
     while let Some(prefix) = pending.pop() {
         let entries = match fs::read_dir(folder.join(&prefix)) {
             Err(error) if prefix.is_empty() && files::is_absent(&error) => break,
@@ -64,11 +70,11 @@ pub(crate) fn list(folder: &Path) -> Result<Vec<(String, PathBuf)>, LearningErro
                 kind if kind.is_symlink() && !stays_in(&path, folder) => {
                     return refuse("this link leaves the skill, or leads to no file");
                 }
-                _ => found.push((name, path)),
+                _ => found.files.push(name),
             }
         }
+        found.folders.push(prefix);
     }
-    found.sort();
     Ok(found)
 }
 
@@ -80,7 +86,8 @@ fn stays_in(link: &Path, folder: &Path) -> bool {
 impl Bundle {
     pub(crate) fn read(folder: &Path) -> Result<Self, LearningError> {
         let mut bundle = Self::default();
-        for (name, path) in list(folder)? {
+        for name in list(folder)?.files {
+            let path = folder.join(&name);
             let bytes = read_regular(&path)?;
             let is_executable =
                 path.metadata().is_ok_and(|file| file.permissions().mode() & 0o100 != 0);

@@ -1,12 +1,15 @@
 //! The skills that a model may be given. Nothing else puts a skill's text before one.
 
-use std::collections::BTreeMap;
-use std::path::Path;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use savant_common::text::some_of;
 use savant_workspace::{Cache, has_secret_name, stamp_of};
+use serde::{Deserialize, Serialize};
 
-use super::releases::Release;
+use super::bundle::Listing;
+use super::releases::{Release, Releases};
 use super::{Bundle, Rack, Scope, SkillName, Skills, bundle, shipped};
 use crate::{LearningError, evolution};
 
@@ -15,7 +18,7 @@ const FOLDER_NAMES: [&str; 2] = ["{baseDir}", "${CLAUDE_SKILL_DIR}"];
 
 #[derive(Debug, Clone)]
 enum Source {
-    Rack(Rack),
+    Rack(Arc<Rack>),
     Shipped,
     /// A draft that is being tried.
     Trial(Bundle),
@@ -43,65 +46,34 @@ pub struct Catalog {
     pub notices: Vec<String>,
 }
 
-/// For each skill, the stamp of its files and their hash.
-type Hashes = BTreeMap<String, (u64, String)>;
+/// A skill's files and folders, their stamp, and its hash while that holds.
+#[derive(Serialize, Deserialize)]
+struct Sighting {
+    names: Vec<String>,
+    stamp: Option<u64>,
+    hash: String,
+}
+
+fn stamp(folder: &Path, names: &[String]) -> Option<u64> {
+    stamp_of(names.iter().map(|name| folder.join(name)))
+}
 
 impl Skills {
     pub fn catalog(&self) -> Catalog {
-        let (mut catalog, mut off) = (Catalog::default(), Default::default());
-        for rack in self.racks() {
+        let (mut catalog, mut off) = (Catalog::default(), BTreeSet::new());
+        for rack in self.racks().map(Arc::new) {
             let folders = rack.folders();
             if folders.is_empty() && rack.scope == Scope::Project {
                 continue;
             }
-            let Ok(mut releases) = rack
-                .releases()
-                .map_err(|error| catalog.notices.push(format!("Some skills are off: {error}")))
-            else {
-                continue;
-            };
-            let cache = Cache::new(&self.home, "skills-1", rack.cache_key());
-            let known: Hashes =
-                (!folders.is_empty()).then(|| cache.load()).flatten().unwrap_or_default();
-            let (mut hashes, mut unreleased) = (Hashes::new(), Vec::new());
-            for (name, folder) in folders {
-                let release = releases.skills.remove(name.as_str());
-                let files = bundle::list(&folder);
-                if releases.off.contains(name.as_str()) || files.as_ref().is_ok_and(Vec::is_empty) {
-                    continue;
+            match rack.releases() {
+                Ok(mut releases) => {
+                    self.add_released(&mut catalog, &rack, folders, &mut releases);
+                    off.extend(releases.off.into_iter().filter(|_| rack.scope == Scope::User));
                 }
-                let hash = || {
-                    let stamp =
-                        stamp_of(files.as_ref().ok()?.iter().map(|(_, path)| path.as_path()));
-                    let same = known.get(name.as_str()).filter(|(then, _)| Some(*then) == stamp);
-                    let hash = same
-                        .map(|(_, hash)| hash.clone())
-                        .or_else(|| Some(rack.read(&folder).ok()?.hash()))?;
-                    hashes.extend(stamp.map(|stamp| (name.to_string(), (stamp, hash.clone()))));
-                    Some(hash)
-                };
-                match release
-                    .map(|release| (hash, release))
-                    .and_then(|(mut hash, release)| (hash()? == release.hash).then_some(release))
-                {
-                    Some(release) => catalog.skills.push(Listed {
-                        name,
-                        scope: rack.scope,
-                        release,
-                        source: Source::Rack(rack.clone()),
-                    }),
-                    None => unreleased.push(name.to_string()),
-                }
+                Err(error) => catalog.notices.push(format!("Some skills are off: {error}")),
             }
-            if hashes != known {
-                cache.save(&hashes);
-            }
-            catalog.notices.extend((!unreleased.is_empty()).then(|| {
-                format!("Skills that you have not trusted as they are now are off: {}. See `savant skills list`.", some_of(&unreleased, 5))
-            }));
-            off = releases.off;
         }
-        // The last rack is the user's.
         let shipped = shipped::manifests().filter(|(name, _)| !off.contains(name.as_str()));
         catalog.skills.extend(shipped.map(|(name, manifest)| Listed {
             release: Release::new(String::new(), &manifest),
@@ -111,6 +83,55 @@ impl Skills {
         }));
         catalog
     }
+
+    fn add_released(
+        &self,
+        catalog: &mut Catalog,
+        rack: &Arc<Rack>,
+        folders: Vec<(SkillName, PathBuf)>,
+        releases: &mut Releases,
+    ) {
+        let cache = Cache::new(&self.home, "skills-1", rack.cache_key());
+        let mut known: BTreeMap<String, Sighting> =
+            (!folders.is_empty()).then(|| cache.load()).flatten().unwrap_or_default();
+        let (mut unreleased, mut has_learned) = (Vec::new(), false);
+        for (name, folder) in
+            folders.into_iter().filter(|(name, _)| !releases.off.contains(name.as_str()))
+        {
+            let release = releases.skills.remove(name.as_str());
+            let is_current =
+                |seen: &Sighting| seen.stamp.is_some() && seen.stamp == stamp(&folder, &seen.names);
+            if release.is_some() && !known.get(name.as_str()).is_some_and(is_current) {
+                known.remove(name.as_str());
+                known.extend(sight(rack, &folder).map(|seen| (name.to_string(), seen)));
+                has_learned = true;
+            }
+            match release
+                .filter(|own| known.get(name.as_str()).is_some_and(|seen| seen.hash == own.hash))
+            {
+                Some(release) => catalog.skills.push(Listed {
+                    name,
+                    scope: rack.scope,
+                    release,
+                    source: Source::Rack(rack.clone()),
+                }),
+                None => unreleased.extend(rack.has_files(&name).then(|| name.to_string())),
+            }
+        }
+        if has_learned {
+            cache.save(&known);
+        }
+        catalog.notices.extend((!unreleased.is_empty()).then(|| {
+format!("Skills that you have not trusted as they are now are off: {}. See `savant skills list`.", some_of(&unreleased, 5))
+}));
+    }
+}
+
+/// The stamp is taken first, so a change while the files are read is seen the next time.
+fn sight(rack: &Rack, folder: &Path) -> Option<Sighting> {
+    let Listing { files, folders } = bundle::list(folder).ok()?;
+    let names = [files, folders].concat();
+    Some(Sighting { stamp: stamp(folder, &names), hash: rack.read(folder).ok()?.hash(), names })
 }
 
 impl Catalog {

@@ -1,7 +1,5 @@
 //! What a model may ask for. All of it goes to the quarantine, and no error quotes a draft.
 
-use std::collections::HashSet;
-
 use jiff::Timestamp;
 use rapidfuzz::distance::levenshtein;
 
@@ -17,8 +15,6 @@ const MAX_TEXT_BYTES: usize = 256 << 10;
 const MAX_DRAFTS: usize = 200;
 /// A patch may change one part in this many of the released text.
 const PATCH_SHARE: usize = 10;
-/// So many words in a row are a quotation.
-const QUOTED_WORDS: usize = 8;
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Change {
@@ -64,14 +60,14 @@ fn refused<T>(why: impl ToString) -> Result<T, LearningError> {
 }
 
 impl Skills {
-    /// Says whose skill it is. `scope` counts only for a new one.
+    /// Says whether a draft now waits, and was not taken back. `scope` counts only for a new skill.
     pub fn propose(
         &self,
         name: &SkillName,
         scope: Scope,
         change: Change,
         origin: Origin,
-    ) -> Result<Scope, LearningError> {
+    ) -> Result<bool, LearningError> {
         check_mutable(name, &Bundle::default())?;
         if evolution::is_document(name) {
             return refused(format!(
@@ -91,15 +87,27 @@ impl Skills {
             }
             None => return Err(LearningError::Unknown(name.to_string())),
         };
+        let source = origin.source.clone();
         rack.revise(name, origin, |released, draft, is_waiting| {
+            let is_anothers = is_waiting && draft.proposal.source != source;
             if matches!(change, Change::Create { .. }) && (is_waiting || !released.is_empty()) {
                 return refused(format!(
                     "`{name}` exists, or waits for the operator; `patch` or `edit` it"
                 ));
             }
+            // Only a model's draft can be built on, and only its author can take it back.
+            if is_anothers
+                && (draft.proposal.is_import()
+                    || draft.proposal.author.is_empty()
+                    || change == Change::Delete && released.is_empty())
+            {
+                return refused(format!(
+                    "a draft of `{name}` waits for the operator, who can discard it"
+                ));
+            }
             change.apply(&rack, name, released, draft)
         })?;
-        Ok(rack.scope)
+        Ok(rack.has_draft(name))
     }
 
     /// Notes what came of trying the draft whose files have `hash`.
@@ -116,36 +124,6 @@ impl Skills {
         draft.proposal.trial = Some((hash, result));
         rack.save_draft(name, &draft)
     }
-
-    /// Tells whether a text repeats a passage that is only in a draft, and so must not be kept elsewhere.
-    pub fn quotation_test(&self) -> impl Fn(&str) -> bool + Send + use<> {
-        let of = |bundle: Bundle| -> HashSet<String> {
-            bundle
-                .names()
-                .filter_map(|name| bundle.text(name))
-                .flat_map(|text| passages(&text))
-                .collect()
-        };
-        let mut unreleased = HashSet::new();
-        for rack in self.racks() {
-            for name in rack.draft_names() {
-                let draft =
-                    rack.draft(&name).ok().flatten().map(|draft| draft.bundle).unwrap_or_default();
-                unreleased.extend(&of(draft) - &of(rack.live(&name).unwrap_or_default()));
-            }
-        }
-        move |text| passages(text).iter().any(|passage| unreleased.contains(passage))
-    }
-}
-
-/// Each run of words within a line, and each short line whole.
-fn passages(text: &str) -> Vec<String> {
-    let lines = text.lines().flat_map(|line| {
-        let words = evolution::words(line);
-        let runs = words.windows(QUOTED_WORDS.min(words.len().max(QUOTED_WORDS / 2)));
-        runs.map(|run| run.join(" ")).collect::<Vec<_>>()
-    });
-    lines.collect()
 }
 
 impl Rack {
@@ -162,7 +140,7 @@ impl Rack {
         if !matches!(releases.standing(name, &released), Standing::Released | Standing::Absent) {
             return Err(LearningError::Unreleased(name.to_string()));
         }
-        let waiting = self.draft(name)?;
+        let waiting = self.draft(name)?.filter(|draft| !draft.is_stale(&released));
         let is_waiting = waiting.is_some();
         let mut draft =
             waiting.unwrap_or(Draft { bundle: released.clone(), proposal: Proposal::default() });
@@ -177,6 +155,7 @@ impl Rack {
         let Origin { author, source, reason, patterns } = origin;
         let proposal = &mut draft.proposal;
         (proposal.at, proposal.author, proposal.source) = (Timestamp::now(), author, source);
+        proposal.base = Some(released.hash());
         if !proposal.reason.contains(reason.trim()) {
             proposal.reason =
                 clip(&one_line(&format!("{} {reason}", proposal.reason)), 2_000).into();

@@ -6,13 +6,14 @@ use std::path::{Path, PathBuf};
 use savant_common::Environment;
 use savant_common::redact::is_secret_name;
 use savant_common::text::headline;
+use savant_workspace::has_secret_name;
 use serde::Serialize;
 use serde_yaml::Value;
 
 use super::bundle::MAIN;
 use super::ledger::{LEDGER, VERSIONS};
 use super::manifest::plain;
-use super::{Bundle, Manifest, Origin, Scope, SkillName, Skills};
+use super::{Bundle, Manifest, Origin, Proposal, Scope, SkillName, Skills};
 use crate::{LearningError, evolution};
 
 const MAX_DEPTH: usize = 7;
@@ -129,6 +130,12 @@ impl Skills {
         if folder.join(VERSIONS).exists() && !folder.join(LEDGER).exists() {
             lacks.push(format!("its folder `{VERSIONS}`, whose name Savant uses"));
         }
+        lacks.extend(
+            bundle
+                .0
+                .extract_if(.., |name, _| has_secret_name(name.as_ref()))
+                .map(|(name, _)| format!("its file {name}, which may hold secrets")),
+        );
         bundle.0.remove(&main);
         bundle.put(MAIN, &manifest.render(&name));
         Manifest::parse(&bundle.main_text().unwrap_or_default())
@@ -146,7 +153,7 @@ impl Skills {
             .get(name.as_str())
             .is_some_and(|release| release.hash == bundle.hash());
         let origin = Origin {
-            author: "import".into(),
+            author: Proposal::IMPORT.into(),
             source: folder.display().to_string(),
             ..Origin::default()
         };

@@ -9,13 +9,14 @@ mod drafting;
 pub mod import;
 mod ledger;
 mod manifest;
+mod quoting;
 mod rack;
 mod releases;
 mod releasing;
 mod shipped;
 
 use std::fmt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use savant_common::protocol::SKILLS;
 use savant_workspace::Shelves;
@@ -27,6 +28,7 @@ pub use catalog::{Catalog, Listed, Loaded};
 pub use drafting::{Change, Origin};
 pub use ledger::{Action, Entry};
 pub(crate) use manifest::Manifest;
+pub use quoting::Unreleased;
 pub(crate) use rack::Rack;
 pub use rack::{Draft, Proposal};
 pub use releases::FOLDER as RELEASES;
@@ -99,7 +101,7 @@ pub struct Summary {
 #[derive(Debug, Clone)]
 pub struct Skills {
     shelves: Shelves,
-    home: std::path::PathBuf,
+    home: PathBuf,
 }
 
 impl Skills {
@@ -125,19 +127,24 @@ impl Skills {
         [self.rack_on(root), self.rack_on(own), self.rack_for(Scope::User)]
     }
 
-    /// The first that has a draft of that name, or else the first that has the skill.
+    /// The first that has a draft of that name, or else the skill, or else its history.
     pub(crate) fn holder(&self, name: &SkillName, scope: Option<Scope>) -> Option<Rack> {
         let racks =
             self.racks().into_iter().filter(|rack| scope.is_none_or(|own| rack.scope == own));
         let mut racks: Vec<_> =
             racks.filter(|rack| rack.has_draft(name) || rack.has(name)).collect();
-        racks.sort_by_key(|rack| !rack.has_draft(name));
+        racks.sort_by_cached_key(|rack| (!rack.has_draft(name), !rack.has_files(name)));
         racks.into_iter().next()
     }
 
-    /// Whether or not they exist.
-    pub fn quarantines(&self) -> [std::path::PathBuf; 3] {
-        self.racks().map(|rack| rack.quarantine())
+    /// This project's and the user's, whether or not they exist, and those of other projects.
+    pub fn quarantines(&self) -> Vec<PathBuf> {
+        let entries =
+            std::fs::read_dir(self.home.join(rack::REGISTER)).into_iter().flatten().flatten();
+        let others = entries
+            .filter_map(|entry| std::fs::read_to_string(entry.path()).ok())
+            .map(PathBuf::from);
+        self.racks().iter().map(Rack::quarantine).chain(others).collect()
     }
 
     pub fn draft_names(&self) -> Vec<SkillName> {

@@ -11,9 +11,11 @@ use savant_workspace::content_hash;
 use serde::{Deserialize, Serialize};
 
 use super::releases::{self, Releases};
-use super::{Bundle, Scope, SkillName, Standing, Summary};
+use super::{Bundle, Scope, SkillName, Standing, Summary, bundle};
 use crate::{LearningError, files};
 
+/// In Savant's own folder. It names each project's quarantine that holds a draft.
+pub(super) const REGISTER: &str = "quarantines";
 const PATIENCE: Duration = Duration::from_secs(5);
 
 /// Who asks for a change, and why.
@@ -28,6 +30,9 @@ pub struct Proposal {
     pub reason: String,
     /// The failures that it is meant to end.
     pub patterns: Vec<String>,
+    /// The hash of the released files that it was made from.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub base: Option<String>,
     /// The files that were written whole, on which the limit for patches does not hold.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub rewritten: BTreeSet<String>,
@@ -39,11 +44,28 @@ pub struct Proposal {
     pub trial: Option<(String, String)>,
 }
 
+impl Proposal {
+    pub(super) const IMPORT: &str = "import";
+
+    pub fn is_import(&self) -> bool {
+        self.author == Self::IMPORT
+    }
+}
+
 /// With no files, it asks for the skill to be deleted.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Draft {
     pub bundle: Bundle,
     pub proposal: Proposal,
+}
+
+impl Draft {
+    /// Whether it would undo, unasked, what has happened to the skill since it was made.
+    pub(crate) fn is_stale(&self, live: &Bundle) -> bool {
+        let is_whole =
+            self.bundle.is_empty() || self.proposal.rewritten.contains(self.bundle.main_name());
+        !is_whole && self.proposal.base.as_ref().is_some_and(|base| *base != live.hash())
+    }
 }
 
 #[derive(Debug, Clone)]
@@ -52,6 +74,8 @@ pub(crate) struct Rack {
     top: PathBuf,
     within: &'static str,
     record: PathBuf,
+    /// Its entry in the register, unless it is in Savant's own folder.
+    entry: Option<PathBuf>,
 }
 
 impl Rack {
@@ -60,7 +84,8 @@ impl Rack {
         let place = top.strip_prefix(home).unwrap_or(top).join(within);
         let id = content_hash(place.as_os_str().as_encoded_bytes());
         let record = home.join(releases::FOLDER).join(format!("{}.json", &id[..16]));
-        Self { scope, top: top.to_owned(), within, record }
+        let entry = (!top.starts_with(home)).then(|| home.join(REGISTER).join(&id[..16]));
+        Self { scope, top: top.to_owned(), within, record, entry }
     }
 
     pub fn folder(&self) -> PathBuf {
@@ -95,6 +120,10 @@ impl Rack {
         self.folder_of(name).is_dir()
     }
 
+    pub fn has_files(&self, name: &SkillName) -> bool {
+        !bundle::list(&self.folder_of(name)).is_ok_and(|listing| listing.files.is_empty())
+    }
+
     pub fn has_draft(&self, name: &SkillName) -> bool {
         self.quarantine().join(name.as_str()).is_dir()
     }
@@ -115,8 +144,13 @@ impl Rack {
         self.read(&self.folder_of(name))
     }
 
-    /// Makes `inner`, a folder in this one, with no link on the way.
+    /// Makes `inner`, a folder in this one. Only the user's own links are followed on the way.
     pub fn make(&self, inner: &Path) -> Result<PathBuf, LearningError> {
+        if self.scope == Scope::User {
+            return fs::create_dir_all(inner)
+                .map(|()| inner.to_owned())
+                .map_err(LearningError::at(inner));
+        }
         files::folder(&self.top, &inner.strip_prefix(&self.top).unwrap_or(inner).to_string_lossy())
     }
 
@@ -150,6 +184,11 @@ impl Rack {
 
     pub fn save_draft(&self, name: &SkillName, draft: &Draft) -> Result<(), LearningError> {
         let quarantine = self.make_quarantine()?;
+        let place = quarantine.as_os_str().as_encoded_bytes();
+        self.entry
+            .iter()
+            .filter(|entry| !entry.exists())
+            .try_for_each(|entry| files::put(entry, place, false))?;
         files::save(&self.proposal_file(name), &draft.proposal)?;
         match self.has_draft(name) {
             true => draft.bundle.write(&self.make(&quarantine.join(name.as_str()))?),
@@ -164,6 +203,10 @@ impl Rack {
             let bin = tempfile::tempdir_in(&quarantine).map_err(at())?;
             fs::rename(quarantine.join(name.as_str()), bin.path().join("old")).map_err(at())?;
             let _ = fs::remove_file(self.proposal_file(name));
+            self.entry
+                .iter()
+                .filter(|_| self.draft_names().is_empty())
+                .for_each(|entry| drop(fs::remove_file(entry)));
         }
         Ok(())
     }

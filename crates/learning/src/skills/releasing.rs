@@ -43,6 +43,11 @@ impl Skills {
         ledger::read(&rack.folder_of(name))?;
         let is_released = releases.standing(name, &live) == Standing::Released;
         match &draft {
+            Some(draft) if draft.is_stale(&live) => {
+                return Err(LearningError::Refused(format!(
+                    "the draft of `{name}` was made from another version than the one in place; `discard` it"
+                )));
+            }
             Some(draft) => {
                 check_mutable(name, &live)?;
                 evolution::check_draft(self, &rack, name, &draft.bundle)?;
@@ -106,46 +111,8 @@ impl Skills {
         {
             return Err(LearningError::Moved(name.to_string()));
         }
-        let folder = rack.make(&rack.folder_of(name))?;
-        let (known, mut entries) = (ledger::read(&folder)?, Vec::new());
-        let version_of =
-            |hash: &str| known.iter().rfind(|entry| entry.hash == hash).map(|entry| entry.version);
-        let mut next = known.iter().map(|entry| entry.version).max().unwrap_or(0);
-        let mut keep = |files: &Bundle| {
-            next += 1;
-            rack.keep_version(name, next, files).map(|()| next)
-        };
-        let entry = |action, version, replaces, hash| Entry {
-            at: Timestamp::now(),
-            action,
-            version,
-            replaces,
-            hash,
-            proposal: None,
-        };
-        let released = releases.skills.get(name.as_str());
-        let mut replaces = released
-            .map_or(Some(known.last().map_or(0, |last| last.version)), |release| {
-                version_of(&release.hash)
-            });
-        if !live.is_empty() && live != *bundle && version_of(&offer.live_hash).is_none() {
-            let version = keep(&live)?;
-            entries.push(entry(Action::Keep, version, replaces, live.hash()));
-            replaces = replaces.or(Some(version)
-                .filter(|_| released.is_some_and(|release| release.hash == offer.live_hash)));
-        }
-        let in_place = version_of(&offer.live_hash).filter(|_| live == *bundle);
-        let (action, version) = match offer.restores {
-            Some(version) => (Action::Rollback, version),
-            None if bundle.is_empty() => (Action::Delete, 0),
-            None => (Action::Release, in_place.map_or_else(|| keep(bundle), Ok)?),
-        };
-        if in_place.is_none() || action != Action::Release {
-            entries.push(Entry {
-                proposal: offer.proposal.clone(),
-                ..entry(action, version, replaces, bundle.hash())
-            });
-        }
+        let (version, entries) =
+            rack.keep_versions(offer, &live, releases.skills.get(name.as_str()))?;
         let manifest = (!bundle.is_empty()).then(|| bundle.manifest(name)).transpose()?;
         releases.set(
             name,
@@ -166,7 +133,7 @@ impl Skills {
         let mut racks =
             self.racks().into_iter().filter(|rack| scope.is_none_or(|own| rack.scope == own));
         let is_shipped = || shipped::bundle(name).map(|_| self.rack_for(Scope::User));
-        let rack = racks.find(|rack| rack.has(name)).or_else(is_shipped);
+        let rack = racks.find(|rack| rack.has_files(name)).or_else(is_shipped);
         rack.ok_or(LearningError::Unknown(name.to_string()))?.decide(|releases| {
             releases.set(name, None);
             releases.off.insert(name.to_string());
@@ -186,8 +153,11 @@ impl Skills {
         let (releases, none) = (rack.releases()?, Bundle::default());
         let offers = rack.names().into_iter().filter_map(|name| {
             let live = rack.live(&name).ok()?;
-            let is_open =
-                matches!(releases.standing(&name, &live), Standing::Untrusted | Standing::Changed);
+            // One that was released by name has its changes shown by name.
+            let is_open = match releases.standing(&name, &live) {
+                Standing::Changed => releases.skills[name.as_str()].by_project,
+                standing => standing == Standing::Untrusted,
+            };
             is_open.then(|| Offer::new(&name, None, &none, &live, live.clone()).ok())?
         });
         Ok(offers.collect())
@@ -255,14 +225,65 @@ impl Rack {
         self.save(&releases)
     }
 
-    fn keep_version(
+    /// Sees that a version holds the offer's files, and any that they would replace. It gives the
+    /// offer's version, and what the ledger is to gain.
+    fn keep_versions(
         &self,
-        name: &SkillName,
-        version: u32,
-        files: &Bundle,
-    ) -> Result<(), LearningError> {
-        // One that is there is in no ledger, so a release that was never decided left it.
-        files.write(&self.make(&version_folder(&self.folder_of(name), version))?)
+        offer: &Offer,
+        live: &Bundle,
+        released: Option<&Release>,
+    ) -> Result<(u32, Vec<Entry>), LearningError> {
+        let Offer { name, bundle, .. } = offer;
+        let folder = self.folder_of(name);
+        let (known, versions) =
+            (ledger::read(&folder)?, self.make(&folder.join(ledger::VERSIONS))?);
+        let holding = |hash: &str| {
+            let mut entries = known.iter().rev().filter(|entry| entry.hash == hash);
+            entries.find(|entry| self.version(name, entry).is_ok()).map(|entry| entry.version)
+        };
+        let mut numbers =
+            known.iter().map(|entry| entry.version).max().unwrap_or(0).saturating_add(1)..u32::MAX;
+        let mut keep = |files: &Bundle| {
+            // A folder that the ledger lacks may be anyone's.
+            let free =
+                numbers.find(|number| version_folder(&folder, *number).symlink_metadata().is_err());
+            let free =
+                free.ok_or_else(|| LearningError::at(&folder)("its versions have no number left"))?;
+            files.write_new(&version_folder(&folder, free), &versions).map(|()| free)
+        };
+        let entry = |action, version, replaces, files: &Bundle| Entry {
+            at: Timestamp::now(),
+            action,
+            version,
+            replaces,
+            hash: files.hash(),
+            proposal: None,
+        };
+
+        let last = known.last().map_or(0, |last| last.version);
+        let (mut entries, mut replaces) =
+            (Vec::new(), released.map_or(Some(last), |own| holding(&own.hash)));
+        let in_place = holding(&offer.live_hash);
+        if !live.is_empty() && live != bundle && in_place.is_none() {
+            let kept = keep(live)?;
+            entries.push(entry(Action::Keep, kept, replaces, live));
+            replaces =
+                replaces.or(released.filter(|own| own.hash == offer.live_hash).map(|_| kept));
+        }
+        let (action, version) = match (offer.restores, in_place) {
+            (Some(version), _) => (Action::Rollback, version),
+            _ if bundle.is_empty() => (Action::Delete, 0),
+            (_, Some(version)) if live == bundle && version == last => {
+                return Ok((version, entries));
+            }
+            (_, Some(version)) if live == bundle => (Action::Release, version),
+            _ => (Action::Release, keep(bundle)?),
+        };
+        entries.push(Entry {
+            proposal: offer.proposal.clone(),
+            ..entry(action, version, replaces, bundle)
+        });
+        Ok((version, entries))
     }
 
     /// As `entry` has it, or an error.
