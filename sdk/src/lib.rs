@@ -20,6 +20,7 @@
 mod attest;
 mod audit;
 mod bounds;
+mod briefs;
 mod choices;
 mod client;
 mod credentials;

@@ -14,6 +14,7 @@ mod rack;
 mod releases;
 mod releasing;
 mod shipped;
+mod versions;
 
 use std::fmt;
 use std::path::{Path, PathBuf};
