@@ -5,11 +5,11 @@ use std::path::PathBuf;
 use clap::Subcommand;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use savant_common::text::one_line;
-use savant_sdk::SavantClient;
 use savant_sdk::memory::{Memory, Note, Scope, Tier};
+use savant_sdk::{Error, SavantClient};
 
 use crate::Failure;
-use crate::console::spelled;
+use crate::console::{self, spelled};
 use crate::render::{self, DIM, harmless, paint};
 
 #[derive(clap::Args)]
@@ -80,6 +80,12 @@ enum Command {
     },
     /// Add the memories in a file of JSON lines, as `list --json` prints them
     Import { file: PathBuf },
+    /// Search by meaning too: choose the model, and embed what is there
+    Embeddings {
+        /// `local` fetches a model of 91 MB that runs on this machine
+        #[arg(value_name = "local|PROVIDER/MODEL|off")]
+        model: String,
+    },
 }
 
 fn tiers() -> impl TypedValueParser<Value = Tier> {
@@ -164,9 +170,50 @@ pub async fn memory(client: &SavantClient, args: Args) -> Result<(), Failure> {
             let imported = client.import_memories(&file)?;
             let new = imported.iter().filter(|memory| memory.is_new).count();
             render::print(&format!("{new} new, {} already known.\n", imported.len() - new));
+            embed(client).await?;
+        }
+        Command::Embeddings { model } if model == "off" => {
+            client.choose_embeddings(None, &mut |_, _| {}).await?;
+            render::print("Memory is searched by full text alone.\n");
+        }
+        Command::Embeddings { model } => {
+            let (choice, mut progress) =
+                (Some(model.clone().try_into()?), tenths("Fetched", 1_000_000, "MB"));
+            interruptible(client.choose_embeddings(choice, &mut progress)).await?;
+            embed(client).await?;
+            render::print(&harmless(&format!(
+                "Memory is searched by full text and {model} embeddings.\n"
+            )));
         }
     }
     Ok(())
+}
+
+async fn embed(client: &SavantClient) -> Result<(), Failure> {
+    let embedded =
+        interruptible(client.embed_memories(&mut tenths("Embedded", 1, "memories"))).await;
+    let advice =
+        format!("Later recalls embed the rest, or `{}` at once.", spelled("memory embeddings"));
+    Ok(embedded.map_err(|error| format!("{error}\n{advice}"))?)
+}
+
+async fn interruptible(work: impl Future<Output = Result<(), Error>>) -> Result<(), Failure> {
+    Ok(console::task()?.cancel.run_until_cancelled(work).await.ok_or("interrupted")??)
+}
+
+/// Prints a line each time that another tenth of the work is done.
+fn tenths(verb: &str, scale: usize, unit: &str) -> impl FnMut(usize, usize) + Send {
+    let mut shown = 0;
+    move |done, total| {
+        let tenth = done * 10 / total.max(1);
+        if std::mem::replace(&mut shown, tenth) < tenth {
+            render::say(&format!(
+                "{verb} {} of {} {unit}.",
+                done.div_ceil(scale),
+                total.div_ceil(scale)
+            ));
+        }
+    }
 }
 
 fn show(memories: &[Memory], json: bool, none: &str) {

@@ -2,17 +2,21 @@
 
 use std::path::Path;
 
-use savant_agent_runtime::Mind;
 pub use savant_agent_runtime::Recall;
+use savant_agent_runtime::{Mind, MindError};
 use savant_common::Environment;
 use savant_common::redact::Redactor;
-use savant_common::settings::{MemorySettings, Settings};
+use savant_common::settings::{Embeddings, MemorySettings, Settings};
 use savant_common::text::decode;
 use savant_learning::memory::{Date, Memories, MemoryError, today};
 pub use savant_learning::memory::{Memory, Note, Remembered, Scope, Tier};
+use savant_llm_providers::{Embedder, fetch_local_model};
 use serde::Deserialize;
 
 use crate::{Error, SavantClient};
+
+/// It is told how much is done, and how much there is.
+pub type Progress<'a> = &'a mut (dyn FnMut(usize, usize) + Send);
 
 /// A line of a file to import. It is a [`Memory`] in which only the text is required.
 #[derive(Deserialize)]
@@ -32,8 +36,20 @@ struct Line {
 }
 
 impl SavantClient {
-    pub(crate) fn mind(&self, settings: &Settings, _keys: &Environment) -> Mind {
-        Mind::new(&self.home, &self.root, settings)
+    pub(crate) fn mind(&self, settings: &Settings, keys: &Environment) -> Mind {
+        Mind::new(&self.home, &self.root, settings, keys)
+    }
+
+    /// The environment, with the saved key of the embeddings' provider.
+    fn embedding_keys(&self, settings: &Settings) -> Result<Environment, Error> {
+        let Some(Embeddings::Provider(model)) = &settings.memory.embeddings else {
+            return Ok(self.environment.clone());
+        };
+        self.with_saved_keys(None, settings, |provider| provider == model.provider)
+    }
+
+    fn operators_mind(&self, settings: &Settings) -> Result<Mind, Error> {
+        Ok(self.mind(settings, &self.embedding_keys(settings)?))
     }
 
     /// The user's and this project's, oldest first.
@@ -49,12 +65,16 @@ impl SavantClient {
             settings.memory.recall_tokens = MemorySettings::default().recall_tokens;
         }
         settings.memory.embeddings.take_if(|_| text_only);
-        Ok(self.mind(&settings, &self.environment).recall(query, &[]).await?)
+        let query = match settings.memory.embeddings {
+            Some(Embeddings::Provider(_)) => self.redactor_with_secrets()?.redact(query),
+            _ => query.into(),
+        };
+        Ok(self.operators_mind(&settings)?.recall(&query, &[]).await?)
     }
 
     pub async fn remember(&self, note: Note) -> Result<Remembered, Error> {
         let note = redacted(note, &self.redactor_with_secrets()?);
-        let mind = self.mind(&self.effective_settings()?.settings, &self.environment);
+        let mind = self.operators_mind(&self.effective_settings()?.settings)?;
         Ok(mind.remember(vec![note]).await?.remove(0))
     }
 
@@ -92,6 +112,37 @@ impl SavantClient {
             notes.extend(superseded_by.is_none().then_some((note, date.unwrap_or(today))));
         }
         Ok(Memories::open(&self.home, &self.root)?.remember(&notes)?)
+    }
+
+    /// Fetches the model if it is the local one, tries it, and only then saves the setting. With
+    /// `None` it removes the setting and the vectors. `progress` gets the bytes fetched and in all.
+    pub async fn choose_embeddings(
+        &self,
+        choice: Option<Embeddings>,
+        progress: Progress<'_>,
+    ) -> Result<(), Error> {
+        const KEY: &str = "memory.embeddings";
+        let Some(choice) = choice else {
+            self.configure(KEY, None)?;
+            let memories = Memories::existing(&self.home, &self.root)?;
+            return Ok(memories.map_or(Ok(()), |memories| memories.drop_vectors())?);
+        };
+        let mut settings = self.effective_settings()?.settings;
+        settings.memory.embeddings = Some(choice.clone());
+        let keys = self.embedding_keys(&settings)?;
+        let trial = async {
+            if choice == Embeddings::Local {
+                fetch_local_model(&self.home, &keys, progress).await?;
+            }
+            Embedder::new(&choice, &self.home, &settings, &keys)?.probe("Does it work?").await
+        };
+        trial.await.map_err(MindError::from)?;
+        self.configure(KEY, Some(&choice.to_string()))
+    }
+
+    /// Embeds the user's and this project's memories that lack a vector, if embeddings are set.
+    pub async fn embed_memories(&self, progress: Progress<'_>) -> Result<(), Error> {
+        Ok(self.operators_mind(&self.effective_settings()?.settings)?.embed_all(progress).await?)
     }
 }
 

@@ -169,7 +169,7 @@ fn is_wildcard(host: &str) -> bool {
     host.trim_start_matches("http://").starts_with("0.0.0.0")
 }
 
-fn is_loopback(url: &Url) -> bool {
+pub(crate) fn is_loopback(url: &Url) -> bool {
     let host = url.host_str().unwrap_or_default();
     match host.trim_matches(['[', ']']).parse::<IpAddr>() {
         Ok(ip) => ip.to_canonical().is_loopback() || ip.is_unspecified(),
@@ -202,7 +202,7 @@ fn key(
 }
 
 /// The proxy for `url`, and whether it is reached over TLS.
-fn proxy(url: &Url, env: &Environment) -> Result<Option<(Proxy, bool)>, SetupError> {
+pub(crate) fn proxy(url: &Url, env: &Environment) -> Result<Option<(Proxy, bool)>, SetupError> {
     let Some((address, exempt)) = savant_common::proxy(env, url.scheme()) else { return Ok(None) };
     let place = format!("{}_PROXY", url.scheme().to_uppercase());
     let proxy = Proxy::all(address).map_err(|_| SetupError::Address { place })?;

@@ -8,7 +8,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use futures_util::stream::{self, BoxStream, StreamExt};
 use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderValue};
-use reqwest::{RequestBuilder, Response, redirect};
+use reqwest::{Proxy, RequestBuilder, Response, redirect};
 use tokio::time::timeout;
 
 use crate::ErrorKind;
@@ -30,27 +30,7 @@ pub(crate) struct Http(reqwest::Client);
 
 impl Http {
     pub fn new(endpoint: &Endpoint) -> Result<Self, Failure> {
-        // This fails only if the program has already chosen a provider, which will do.
-        #[allow(deprecated, reason = "it lacks post-quantum key exchange, but is far lighter")]
-        let _ = rustls::crypto::ring::default_provider().install_default();
-        let mut builder = reqwest::Client::builder()
-            .user_agent(concat!("savant/", env!("CARGO_PKG_VERSION")))
-            .redirect(redirect::Policy::none())
-            .connect_timeout(CONNECT_LIMIT)
-            .tcp_nodelay(true)
-            .no_proxy();
-        if let Some(proxy) = &endpoint.proxy {
-            builder = builder.proxy(proxy.clone());
-        }
-        if !endpoint.needs_tls {
-            // Loading the system's certificates takes longer than the rest of start-up.
-            builder = builder.tls_certs_only([]);
-        }
-        builder.build().map(Self).map_err(|error| {
-            let message = format!("cannot set up TLS: {}", root_cause(&error));
-            Failure::fatal(ErrorKind::Unavailable, message)
-                .advising("install the system's CA certificates")
-        })
+        pool(endpoint.proxy.clone(), endpoint.needs_tls, redirect::Policy::none()).map(Self)
     }
 
     pub async fn get(&self, endpoint: &Endpoint, path: &str) -> Result<Response, Failure> {
@@ -67,6 +47,34 @@ impl Http {
         let request = self.0.post(endpoint.url(path)).header(CONTENT_TYPE, "application/json");
         send(request.body(body), endpoint, held).await
     }
+}
+
+pub(crate) fn pool(
+    proxy: Option<Proxy>,
+    needs_tls: bool,
+    redirects: redirect::Policy,
+) -> Result<reqwest::Client, Failure> {
+    // This fails only if the program has already chosen a provider, which will do.
+    #[allow(deprecated, reason = "it lacks post-quantum key exchange, but is far lighter")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    let mut builder = reqwest::Client::builder()
+        .user_agent(concat!("savant/", env!("CARGO_PKG_VERSION")))
+        .redirect(redirects)
+        .connect_timeout(CONNECT_LIMIT)
+        .tcp_nodelay(true)
+        .no_proxy();
+    if let Some(proxy) = proxy {
+        builder = builder.proxy(proxy);
+    }
+    if !needs_tls {
+        // Loading the system's certificates takes longer than the rest of start-up.
+        builder = builder.tls_certs_only([]);
+    }
+    builder.build().map_err(|error| {
+        let message = format!("cannot set up TLS: {}", root_cause(&error));
+        Failure::fatal(ErrorKind::Unavailable, message)
+            .advising("install the system's CA certificates")
+    })
 }
 
 /// Returns a response only if its status is a success.
@@ -165,7 +173,7 @@ fn unanswered(error: &reqwest::Error, endpoint: &Endpoint) -> Failure {
 }
 
 /// The outer errors only repeat the URL, which can hold a secret.
-fn root_cause(error: &reqwest::Error) -> String {
+pub(crate) fn root_cause(error: &reqwest::Error) -> String {
     let causes = std::iter::successors(error.source(), |&cause| cause.source());
     causes.last().map_or_else(|| "no cause given".to_owned(), ToString::to_string)
 }

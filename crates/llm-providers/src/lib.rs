@@ -1,5 +1,5 @@
 //! Streaming clients for model APIs: Anthropic Messages, OpenAI Responses, Chat Completions,
-//! Gemini and Ollama.
+//! Gemini and Ollama. An [`Embedder`] turns texts into vectors, through them or on this machine.
 //!
 //! [`resolve`] turns a name into a [`Model`], and a [`Client`] holds one conversation with a chain
 //! of them. A reply is returned only when its stream has properly ended, and the arguments of its
@@ -21,6 +21,7 @@ mod catalog;
 mod client;
 mod discover;
 mod draft;
+mod embed;
 mod endpoint;
 mod error;
 mod failure;
@@ -33,6 +34,7 @@ mod wire;
 
 pub use client::{Client, Progress, Request};
 pub use discover::{discover, models_of, probe};
+pub use embed::{EmbedError, Embedder, Probe, fetch_local_model};
 pub use error::{ErrorKind, ProviderError, SetupError};
 pub use model::{Model, key_variables, key_variables_of, resolve};
 pub use presets::{Provider, providers};

@@ -12,8 +12,8 @@ use rusqlite::{Connection, OptionalExtension, Params, Row, Transaction, Transact
 use super::{Memory, MemoryError, Scope, Tier};
 
 const FILE: &str = "memory.db";
-const VERSION: u32 = 1;
-const SCHEMA: &str = "
+/// Each entry takes the format from the version of its index to the next.
+const MIGRATIONS: &[&str] = &["
     CREATE TABLE projects (place INTEGER PRIMARY KEY, path BLOB NOT NULL UNIQUE);
     CREATE TABLE memories (
         id INTEGER PRIMARY KEY AUTOINCREMENT,
@@ -39,7 +39,20 @@ const SCHEMA: &str = "
     CREATE TABLE mirrors (place INTEGER, source TEXT, PRIMARY KEY (place, source)) WITHOUT ROWID;
     -- Mirrored texts that the operator forgot or edited.
     CREATE TABLE dismissed (place INTEGER, digest INTEGER, PRIMARY KEY (place, digest)) WITHOUT ROWID;
-";
+", "
+    -- A row for each live memory, even before it has a vector.
+    CREATE TABLE vectors (
+        id INTEGER PRIMARY KEY,
+        place INTEGER NOT NULL,
+        model TEXT NOT NULL DEFAULT '',
+        vector BLOB
+    );
+    CREATE INDEX by_model ON vectors (place, model);
+    INSERT INTO vectors (id, place) SELECT id, place FROM memories WHERE superseded_by IS NULL;
+    -- The vectors' signs, for each block of ids.
+    CREATE TABLE codes (place INTEGER, block INTEGER, model TEXT, dimensions INTEGER, entries BLOB);
+    CREATE INDEX by_block ON codes (place, block);
+"];
 /// The place of the user's memories. Each project has a number above it.
 pub(super) const USER: i64 = 0;
 /// Stands for a project that has never had a memory.
@@ -174,18 +187,17 @@ fn prepare(connection: &Connection, home: &Path) -> Result<(), Cause> {
     connection.set_prepared_statement_cache_capacity(32);
     let version =
         || connection.pragma_query_value(None, "user_version", |row| row.get::<_, u32>(0));
-    if version()? == 0 {
+    let latest = MIGRATIONS.len();
+    if version()? as usize != latest {
         // SQLite does not wait for its turn when two processes both switch the journal mode.
         let turn = File::open(home)?;
         turn.lock()?;
-        if version()? == 0 {
-            connection.execute_batch(&format!(
-                "PRAGMA journal_mode = WAL; BEGIN; {SCHEMA} PRAGMA user_version = {VERSION}; COMMIT"
-            ))?;
-        }
-    }
-    if version()? != VERSION {
-        return Err("a newer Savant wrote it; upgrade to read it".into());
+        let pending = MIGRATIONS.get(version()? as usize..);
+        let pending = pending.ok_or("a newer Savant wrote it; upgrade to read it")?.concat();
+        connection.execute_batch(&format!(
+            "PRAGMA journal_mode = WAL;
+             BEGIN IMMEDIATE; {pending} PRAGMA user_version = {latest}; COMMIT"
+        ))?;
     }
     Ok(connection.execute_batch("PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON")?)
 }

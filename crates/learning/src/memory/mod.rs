@@ -1,13 +1,16 @@
 //! Episodes, facts and procedures, in one SQLite file that several processes can share.
 //!
 //! [`Memories`] sees the user's memories and one project's, and never another project's. What is
-//! superseded stays listed and is never found. What is forgotten leaves the file.
+//! superseded stays listed and is never found. What is forgotten leaves the file. Vectors come
+//! from the caller, with the name of their model.
 
 mod claims;
 mod database;
 mod full_text;
 mod mirror;
+mod search;
 mod terms;
+mod vectors;
 mod writing;
 
 use std::path::PathBuf;
@@ -16,6 +19,7 @@ pub use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 
 pub use database::Memories;
+pub use vectors::Meaning;
 
 pub const MAX_TEXT_BYTES: usize = 2_000;
 /// For a subject or a source.

@@ -37,7 +37,9 @@ impl Memories {
     pub fn forget(&self, ids: &[i64]) -> Result<(), MemoryError> {
         self.erase(|| {
             let memories: Vec<_> = ids.iter().map(|id| self.get(*id)).collect::<Result<_, _>>()?;
-            memories.iter().try_for_each(|memory| self.dismiss(memory).and(self.delete(memory)))
+            memories
+                .iter()
+                .try_for_each(|memory| self.dismiss(memory).and_then(|()| self.delete(memory)))
         })
     }
 
@@ -57,7 +59,7 @@ impl Memories {
         superseded.sort_by_key(|old| old.id);
         superseded.dedup();
         for old in &mut superseded {
-            self.unindex(old)?;
+            self.retire(old)?;
             self.run("UPDATE memories SET superseded_by = ?2 WHERE id = ?1", [old.id, id])?;
             old.superseded_by = Some(id);
         }
@@ -107,13 +109,20 @@ impl Memories {
         let id = self.connection.last_insert_rowid();
         if memory.superseded_by.is_none() {
             self.index(id, memory)?;
+            self.await_vector(id, memory)?;
         }
         Ok(id)
     }
 
     pub(super) fn delete(&self, memory: &Memory) -> Result<(), Cause> {
-        self.unindex(memory)?;
+        self.retire(memory)?;
         Ok(self.run("DELETE FROM memories WHERE id = ?1", [memory.id])?)
+    }
+
+    /// No search finds it afterwards.
+    fn retire(&self, memory: &Memory) -> Result<(), Cause> {
+        self.unindex(memory)?;
+        self.drop_vector(memory)
     }
 }
 
