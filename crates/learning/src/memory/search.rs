@@ -1,7 +1,7 @@
 //! Fuses the search by words with the search by meaning, and keeps only what is relevant.
 //!
 //! It adds scores, not ranks, since a rank cannot say that even the best match is a poor one. The
-//! numbers were chosen on the tuning half of `evals/memory`.
+//! weight and the floors were chosen on the tuning half of `evals/memory`.
 
 use rustc_hash::FxHashSet;
 
@@ -10,11 +10,11 @@ use super::{Meaning, Memories, Memory, MemoryError};
 
 /// From each kind of search.
 const CANDIDATES: usize = 40;
-const WORDS_WEIGHT: f32 = 0.3;
+const WORDS_WEIGHT: f32 = 0.2;
 /// The least score at which a memory with a vector is relevant.
-const FLOOR: f32 = 0.4;
+const FLOOR: f32 = 0.35;
 /// A memory must score this share of the best one's score.
-const NEAR_BEST: f32 = 0.7;
+const NEAR_BEST: f32 = 0.75;
 
 impl Memories {
     /// The live memories that bear on `query`, best first.
@@ -47,10 +47,15 @@ impl Memories {
 
 /// `None` if the memory is not relevant.
 fn score(overlap: &Overlap, likeness: Option<f32>) -> Option<f32> {
-    let words = overlap.of_query.max(if overlap.terms >= 3 { overlap.of_memory } else { 0.0 });
-    let words_suffice = words >= if overlap.terms >= 2 { 0.3 } else { 0.5 };
-    let Some(likeness) = likeness else { return words_suffice.then_some(words) };
-    Some(likeness + WORDS_WEIGHT * words).filter(|score| *score >= FLOOR)
+    // A long prompt is mostly about other things, but can hold much of a memory.
+    let is_held = overlap.terms >= 3 && overlap.of_memory >= 0.5;
+    let words = overlap.of_query.max(if is_held { overlap.of_memory } else { 0.0 });
+    let Some(likeness) = likeness else {
+        return (words >= if overlap.terms >= 2 { 0.3 } else { 0.4 }).then_some(words);
+    };
+    let fused = likeness + WORDS_WEIGHT * words;
+    // A model knows little of rare names, or of languages that it was not trained on.
+    Some(if words >= 0.75 { fused.max(FLOOR) } else { fused }).filter(|score| *score >= FLOOR)
 }
 
 /// The ids with the `most` highest scores, in no order. The newer wins a tie.

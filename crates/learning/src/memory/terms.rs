@@ -1,6 +1,9 @@
 //! The words of a text that are worth searching for, in the form in which they are compared.
 
+use std::sync::LazyLock;
+
 use rust_stemmers::{Algorithm, Stemmer};
+use rustc_hash::FxHashSet;
 
 /// Longer runs are hashes or encoded data.
 const MAX_WORD_BYTES: usize = 48;
@@ -15,8 +18,7 @@ const STOP_WORDS: &str = "a about after again all also am an and any anything ar
 
 /// In their order, with repeats. Each is made of letters and digits alone.
 pub(super) fn terms(text: &str) -> impl Iterator<Item = String> {
-    static STOPS: std::sync::LazyLock<rustc_hash::FxHashSet<&str>> =
-        std::sync::LazyLock::new(|| STOP_WORDS.split(' ').collect());
+    static STOPS: LazyLock<FxHashSet<&str>> = LazyLock::new(|| STOP_WORDS.split(' ').collect());
     let words = text.split(|c: char| !c.is_alphanumeric()).flat_map(pieces);
     let words = words.filter(|word| (1..=MAX_WORD_BYTES).contains(&word.len()));
     words.map(str::to_lowercase).filter(|word| !STOPS.contains(&word[..])).map(|word| stem(&word))

@@ -1,5 +1,6 @@
 //! The crate's public API against scripted servers on loopback.
 
+mod embeddings;
 mod failures;
 mod history;
 mod local;

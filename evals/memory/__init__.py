@@ -1,0 +1,1 @@
+"""Measures recall from memory. See README.md."""
