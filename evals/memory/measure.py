@@ -27,7 +27,6 @@ from memory import filler
 HERE = Path(__file__).resolve().parent
 LOCAL_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 DIMENSIONS = 384
-DISTRACTORS = 1_000
 LIMIT_MS = 50
 MODES = {"full text": ["--text-only"], "fused": []}
 
@@ -79,10 +78,10 @@ def share(outcomes: list[bool]) -> str:
     return f"{sum(outcomes)}/{len(outcomes)} ({sum(outcomes) / len(outcomes):.0%})"
 
 
-def hit_rates(savant: Savant, half: slice) -> bool:
+def hit_rates(savant: Savant, half: slice, distractors: int) -> bool:
     """Says whether fusion found more than full text alone."""
     savant.load_facts()
-    savant.load(filler.memories(DISTRACTORS))
+    savant.load(filler.memories(distractors))
     savant.memory("embeddings", "local")
     hits = dict.fromkeys(MODES, 0)
     print("| Questions | Search | Recalled | First | Memories recalled |\n|---|---|--:|--:|--:|")
@@ -168,12 +167,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true", help="only 100,000 memories, and few runs")
     parser.add_argument("--tuning", action="store_true", help="only hit rates, on the tuning half")
+    parser.add_argument("--distractors", type=int, default=1_000, help="for the hit rates")
     options = parser.parse_args()
     if "SAVANT_BIN" not in os.environ:
         parser.error("set SAVANT_BIN to a release build")
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
-        if not hit_rates(Savant(scratch, "hits"), slice(0 if options.tuning else 1, None, 2)):
+        half = slice(0 if options.tuning else 1, None, 2)
+        if not hit_rates(Savant(scratch, "hits"), half, options.distractors):
             sys.exit("fusion found no more than full text alone")
         if options.tuning:
             return

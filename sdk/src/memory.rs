@@ -15,6 +15,8 @@ use serde::Deserialize;
 
 use crate::{Error, SavantClient};
 
+const LINE_FORM: &str = r#"each line is one object, such as {"text": "…", "date": "2026-01-31"}"#;
+
 /// It is told how much is done, and how much there is.
 pub type Progress<'a> = &'a mut (dyn FnMut(usize, usize) + Send);
 
@@ -103,8 +105,10 @@ impl SavantClient {
                 continue;
             }
             let Line { text, tier, scope, subject, source, date, superseded_by, .. } =
-                serde_json::from_str(text)
-                    .map_err(|error| malformed(error.to_string().replace("line 1 ", "")))?;
+                serde_json::from_str(text).map_err(|error| {
+                    let cause = error.to_string().replace("line 1 ", "");
+                    malformed(format!("{cause}; {LINE_FORM}"))
+                })?;
             let source = source.unwrap_or_else(|| "import".into());
             let note =
                 redacted(Note { tier, scope, text, subject, replaces: None, source }, &redactor);

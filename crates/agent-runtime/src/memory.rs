@@ -94,17 +94,21 @@ impl Mind {
         let Some(mut memories) = Memories::existing(&self.home, &self.project)? else {
             return Ok(Recall::default());
         };
-        let (probe, problem) = match &self.embedder {
-            None => (None, None),
-            Some(Err(problem)) => (None, Some(problem.clone())),
+        let (wording, probe, problem) = match &self.embedder {
+            None => (memories.wording(&query), None, None),
+            Some(Err(problem)) => (memories.wording(&query), None, Some(problem.clone())),
             Some(Ok(embedder)) => {
-                let (probe, caught_up) = tokio::join!(
+                // The probe starts first, and is made on another thread or machine.
+                let (probe, (wording, caught_up)) = tokio::join!(
                     promptly(async { Ok((embedder.name(), embedder.probe(&query).await?)) }),
-                    promptly(embed_some(embedder, &mut memories, LAZY_BATCH)),
+                    async {
+                        let wording = memories.wording(&query);
+                        (wording, promptly(embed_some(embedder, &mut memories, LAZY_BATCH)).await)
+                    },
                 );
                 let problem =
                     probe.as_ref().err().or(caught_up.as_ref().err()).map(ToString::to_string);
-                (probe.ok(), problem)
+                (wording, probe.ok(), problem)
             }
         };
         let meaning = probe.as_ref().map(|(model, Probe { vector, baseline })| Meaning {
@@ -112,7 +116,7 @@ impl Mind {
             vector,
             baseline: *baseline,
         });
-        let mut found = memories.search(&query, meaning.as_ref())?;
+        let mut found = memories.search(&wording?, meaning.as_ref())?;
         found.retain(|memory| !skip.contains(&memory.id));
         Ok(Recall {
             memories: fitted(found, self.recall_tokens.saturating_mul(BYTES_PER_TOKEN)),

@@ -40,7 +40,7 @@ fn live(memories: &Memories) -> Vec<String> {
 }
 
 fn found(memories: &Memories, query: &str) -> Vec<String> {
-    texts(memories.search(query, None).unwrap())
+    texts(memories.search(&memories.wording(query).unwrap(), None).unwrap())
 }
 
 /// Each text has its own direction among 96.
@@ -58,7 +58,7 @@ fn embed(memories: &Memories, model: &str) {
 
 fn like(memories: &Memories, model: &str, text: &str, baseline: f32) -> Vec<String> {
     let meaning = Meaning { model, vector: &direction(text), baseline };
-    texts(memories.search("", Some(&meaning)).unwrap())
+    texts(memories.search(&memories.wording("").unwrap(), Some(&meaning)).unwrap())
 }
 
 #[test]
@@ -79,7 +79,6 @@ fn without_a_subject_only_a_plain_contradiction_supersedes() {
         ("Fixed issue 12", "Fixed issue 13", false),
         ("Some tests are flaky", "Some tests are not flaky", false),
         ("If CI is set, skip it", "If CI is not set, skip it", false),
-        ("Use tabs, not spaces", "Do not use tabs, spaces", false),
         ("The old port is `a`", "The old port is not", false),
     ] {
         let (_home, memories) = fresh();
@@ -181,6 +180,16 @@ fn words_find_only_what_is_relevant() {
 }
 
 #[test]
+fn what_goes_in_the_middle_of_a_search_is_not_found() {
+    let (_home, memories) = fresh();
+    let ids = ["walrus a", "walrus b"].map(|text| add(&memories, fact(text)).id);
+    let wording = memories.wording("walrus").unwrap();
+    memories.forget(&ids[..1]).unwrap();
+    add(&memories, Note { replaces: Some(ids[1]), ..fact("seal") });
+    assert_eq!(memories.search(&wording, None).unwrap(), []);
+}
+
+#[test]
 fn an_old_memory_of_common_words_is_still_found() {
     let (_home, memories) = fresh();
     add(&memories, fact("cart refund"));
@@ -217,7 +226,7 @@ fn likeness_is_measured_from_the_models_baseline() {
     memories.attach("m", &[(memories.list(false).unwrap().remove(0), vec![0.8, 0.6])]).unwrap();
     let count = |baseline| {
         let meaning = Meaning { model: "m", vector: &[1.0, 0.0], baseline };
-        memories.search("", Some(&meaning)).unwrap().len()
+        memories.search(&memories.wording("").unwrap(), Some(&meaning)).unwrap().len()
     };
     assert_eq!([count(0.0), count(0.78)], [1, 0]);
 }

@@ -199,7 +199,9 @@ fn prepare(connection: &Connection, home: &Path) -> Result<(), Cause> {
              BEGIN IMMEDIATE; {pending} PRAGMA user_version = {latest}; COMMIT"
         ))?;
     }
-    Ok(connection.execute_batch("PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON")?)
+    Ok(connection.execute_batch(
+        "PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON; PRAGMA cache_size = -1024",
+    )?)
 }
 
 fn memory(row: &Row<'_>) -> rusqlite::Result<Memory> {

@@ -2,20 +2,21 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::Memory;
 use super::database::{Cause, Memories, USER};
-use super::search::best;
+use super::search::{CANDIDATES, best};
 use super::terms::terms;
+use super::{Memory, MemoryError};
 
 const MAX_TERMS: usize = 32;
 /// Shared among a query's terms. Of the memories that have a term, the newest are read.
-const MAX_POSTINGS: usize = 16_000;
+const MAX_POSTINGS: usize = 8_000;
 const MAX_COMMON_TERMS: usize = 4;
 
-/// A query's terms, each with a weight that is higher the rarer it is.
-pub(super) struct Wording {
+/// What a query's words lead to. It can be made while the query is still being embedded.
+pub struct Wording {
+    /// Higher for a rarer term.
     weights: Vec<(String, f32)>,
-    pub candidates: Vec<i64>,
+    pub(super) candidates: Vec<i64>,
 }
 
 /// What a memory and a query have in common.
@@ -27,22 +28,12 @@ pub(super) struct Overlap {
     pub of_memory: f32,
 }
 
-impl Wording {
-    pub fn overlap(&self, memory: &Memory) -> Overlap {
-        let own: FxHashSet<_> = terms_of(memory).collect();
-        let shared: Vec<_> = self.weights.iter().filter(|(term, _)| own.contains(term)).collect();
-        let whole: f32 = self.weights.iter().map(|(_, weight)| weight).sum();
-        Overlap {
-            terms: shared.len(),
-            of_query: shared.iter().map(|(_, weight)| weight / whole).sum(),
-            of_memory: shared.len() as f32 / own.len().max(1) as f32,
-        }
-    }
-}
-
 impl Memories {
-    pub(super) fn wording(&self, query: &str, candidates: usize) -> Result<Wording, Cause> {
-        let asked = distinct_terms(query);
+    pub fn wording(&self, query: &str) -> Result<Wording, MemoryError> {
+        self.read(|| self.look_up(distinct_terms(query)))
+    }
+
+    fn look_up(&self, asked: Vec<String>) -> Result<Wording, Cause> {
         let newest = self.numbers("SELECT coalesce(max(id), 0) FROM memories", [])?[0];
         let (most, mut scores) = (MAX_POSTINGS / asked.len().max(4), FxHashMap::default());
         let (mut weights, mut common) = (Vec::new(), Vec::new());
@@ -58,15 +49,30 @@ impl Memories {
             ids.into_iter().for_each(|id| *scores.entry(id).or_default() += weight);
             weights.push((term, weight));
         }
-        let mut ids = best(scores.into_iter().collect(), candidates);
+        let mut ids = best(scores.into_iter().collect(), CANDIDATES);
         // An old memory can be made of common words alone, and still be the only one with them all.
         common.sort_by(|a, b| a.0.total_cmp(&b.0));
         let rarest: Vec<_> =
             common.iter().take(MAX_COMMON_TERMS).map(|(_, term)| &term[..]).collect();
         if rarest.len() > 1 {
-            ids.extend(self.having(&rarest, candidates)?);
+            ids.extend(self.having(&rarest, CANDIDATES)?);
         }
         Ok(Wording { weights, candidates: ids })
+    }
+
+    pub(super) fn overlap(&self, wording: &Wording, memory: &Memory) -> Result<Overlap, Cause> {
+        let mut query =
+            self.connection.prepare_cached("SELECT terms FROM words WHERE rowid = ?1")?;
+        let own: String = query.query_row([self.key(memory.id, memory)], |row| row.get(0))?;
+        let own: FxHashSet<_> = own.split(' ').collect();
+        let shared: Vec<_> =
+            wording.weights.iter().filter(|(term, _)| own.contains(&term[..])).collect();
+        let whole: f32 = wording.weights.iter().map(|(_, weight)| weight).sum();
+        Ok(Overlap {
+            terms: shared.len(),
+            of_query: shared.iter().map(|(_, weight)| weight / whole).sum(),
+            of_memory: shared.len() as f32 / own.len() as f32,
+        })
     }
 
     /// Up to `most` of the project's memories that have all of `terms`, and as many of the user's.
@@ -81,14 +87,20 @@ impl Memories {
     }
 
     pub(super) fn index(&self, id: i64, memory: &Memory) -> Result<(), Cause> {
-        let terms = terms_of(memory).collect::<Vec<_>>().join(" ");
-        let key = self.place(memory.scope) << 32 | id;
-        Ok(self.run("INSERT INTO words (rowid, terms) VALUES (?1, ?2)", (key, terms))?)
+        let subject = memory.subject.as_deref().unwrap_or_default();
+        let terms = terms(&memory.text).chain(terms(subject)).collect::<Vec<_>>().join(" ");
+        Ok(self.run(
+            "INSERT INTO words (rowid, terms) VALUES (?1, ?2)",
+            (self.key(id, memory), terms),
+        )?)
     }
 
     pub(super) fn unindex(&self, memory: &Memory) -> Result<(), Cause> {
-        let key = self.place(memory.scope) << 32 | memory.id;
-        Ok(self.run("DELETE FROM words WHERE rowid = ?1", [key])?)
+        Ok(self.run("DELETE FROM words WHERE rowid = ?1", [self.key(memory.id, memory)])?)
+    }
+
+    fn key(&self, id: i64, memory: &Memory) -> i64 {
+        self.place(memory.scope) << 32 | id
     }
 }
 
@@ -101,8 +113,4 @@ fn distinct_terms(query: &str) -> Vec<String> {
         }
     }
     distinct
-}
-
-fn terms_of(memory: &Memory) -> impl Iterator<Item = String> {
-    terms(&memory.text).chain(memory.subject.iter().flat_map(|subject| terms(subject)))
 }

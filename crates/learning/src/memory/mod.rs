@@ -19,6 +19,7 @@ pub use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 
 pub use database::Memories;
+pub use full_text::Wording;
 pub use vectors::Meaning;
 
 pub const MAX_TEXT_BYTES: usize = 2_000;

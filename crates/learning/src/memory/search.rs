@@ -5,11 +5,11 @@
 
 use rustc_hash::FxHashSet;
 
-use super::full_text::Overlap;
+use super::full_text::{Overlap, Wording};
 use super::{Meaning, Memories, Memory, MemoryError};
 
 /// From each kind of search.
-const CANDIDATES: usize = 40;
+pub(super) const CANDIDATES: usize = 40;
 const WORDS_WEIGHT: f32 = 0.2;
 /// The least score at which a memory with a vector is relevant.
 const FLOOR: f32 = 0.35;
@@ -17,23 +17,24 @@ const FLOOR: f32 = 0.35;
 const NEAR_BEST: f32 = 0.75;
 
 impl Memories {
-    /// The live memories that bear on `query`, best first.
+    /// The live memories that bear on a query, best first.
     pub fn search(
         &self,
-        query: &str,
+        wording: &Wording,
         meaning: Option<&Meaning<'_>>,
     ) -> Result<Vec<Memory>, MemoryError> {
         self.read(|| {
-            let wording = self.wording(query, CANDIDATES)?;
             let nearest = meaning.map(|meaning| self.nearest(meaning, CANDIDATES)).transpose()?;
             let ids: FxHashSet<_> =
                 wording.candidates.iter().chain(nearest.iter().flatten()).collect();
             let mut found = Vec::new();
             for &id in ids {
-                let memory = self.get(id)?;
+                // Another process may have taken it away since the words were looked up.
+                let live = "id = ?1 AND place IN (0, ?2) AND superseded_by IS NULL";
+                let Some(memory) = self.select(live, [id, self.project])?.pop() else { continue };
                 let likeness = meaning.map_or(Ok(None), |meaning| self.likeness(id, meaning))?;
                 found.extend(
-                    score(&wording.overlap(&memory), likeness).map(|score| (score, memory)),
+                    score(&self.overlap(wording, &memory)?, likeness).map(|score| (score, memory)),
                 );
             }
             found.sort_by(|a, b| b.0.total_cmp(&a.0).then(b.1.id.cmp(&a.1.id)));

@@ -17,7 +17,7 @@ const HEAD_WIDTH: usize = 32;
 const INNER_WIDTH: usize = 1_536;
 const EPSILON: f32 = 1e-12;
 /// So many rows of weights are still in the processor's cache when they are used.
-const SLAB_ROWS: usize = 96;
+const SLAB_ROWS: usize = 192;
 /// It bounds the memory that a batch takes.
 const TEXTS_AT_ONCE: usize = 16;
 
@@ -109,6 +109,10 @@ fn attention(query: &Matrix, key: &Matrix, value: &Matrix, spans: &[Range<usize>
     mixed
 }
 
+/// With Abramowitz and Stegun's formula 7.1.26 for the error function, which is good to 2e-7.
 fn gelu(x: f32) -> f32 {
-    0.5 * x * (1.0 + libm::erff(x * std::f32::consts::FRAC_1_SQRT_2))
+    let t = (1.0 + 0.327_591_1 * std::f32::consts::FRAC_1_SQRT_2 * x.abs()).recip();
+    let inner = 1.421_413_8 + t * (-1.453_152_1 + t * 1.061_405_4);
+    let tail = t * (0.254_829_6 + t * (-0.284_496_72 + t * inner)) * (-0.5 * x * x).exp();
+    x.max(0.0) - 0.5 * x.abs() * tail
 }

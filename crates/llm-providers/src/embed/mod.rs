@@ -23,7 +23,7 @@ const WEIGHTS: &str = "model.safetensors";
 /// The local model was trained on no more.
 const TEXT_TOKENS: usize = 256;
 /// Someone is waiting for a query, and its time grows with its length.
-const QUERY_TOKENS: usize = 48;
+const QUERY_TOKENS: usize = 32;
 /// They have nothing in common, so their likeness is what a provider's model gives to any two texts.
 const STRANGERS: [&str; 4] = [
     "The compiler warns about an unused variable.",
