@@ -192,8 +192,10 @@ pub async fn memory(client: &SavantClient, args: Args) -> Result<(), Failure> {
 async fn embed(client: &SavantClient) -> Result<(), Failure> {
     let embedded =
         interruptible(client.embed_memories(&mut tenths("Embedded", 1, "memories"))).await;
-    let advice =
-        format!("Later recalls embed the rest, or `{}` at once.", spelled("memory embeddings"));
+    let advice = format!(
+        "Later recalls embed the rest, or `{}` at once.",
+        spelled("memory embeddings MODEL")
+    );
     Ok(embedded.map_err(|error| format!("{error}\n{advice}"))?)
 }
 

@@ -40,7 +40,8 @@ class Savant:
 
     def __init__(self, scratch: Path, name: str) -> None:
         self.home, self.project = scratch / name / "home", scratch / name / "project"
-        for folder in (self.home, self.project, scratch / "models"):
+        # With a `.git` of its own, no folder above it can be taken for the project.
+        for folder in (self.home, self.project / ".git", scratch / "models"):
             folder.mkdir(parents=True, exist_ok=True)
         (self.home / "models").symlink_to(scratch / "models")
         self.binary = Path(os.environ["SAVANT_BIN"]).resolve()

@@ -82,7 +82,9 @@ impl Memories {
 
     /// `None` if nothing was ever remembered. Only [`Self::open`] can add to a project.
     pub fn existing(home: &Path, project: &Path) -> Result<Option<Self>, MemoryError> {
-        home.join(FILE).exists().then(|| Self::connect(home, project)).transpose()
+        // If it cannot be told, connecting says why.
+        let exists = home.join(FILE).try_exists().unwrap_or(true);
+        exists.then(|| Self::connect(home, project)).transpose()
     }
 
     fn connect(home: &Path, project: &Path) -> Result<Self, MemoryError> {
