@@ -8,7 +8,7 @@ use savant_agent_runtime::{
 };
 use savant_common::protocol::{FidId, Inquiry, Ruling};
 use savant_common::redact::Redactor;
-use savant_common::settings::{EditFormat, Limits, Settings};
+use savant_common::settings::{EditFormat, Embeddings, Limits, Settings};
 use savant_common::text::count;
 use savant_common::{
     Answer, Environment, Event, Mode, ModelId, Outcome, Permissions, Question, SessionId,
@@ -302,12 +302,17 @@ impl SavantClient {
             .or(named.map(|name| name.parse()).transpose()?)
             .or(last)
             .or(settings.model.clone());
+        let embedder = match &settings.memory.embeddings {
+            Some(Embeddings::Provider(model)) => Some(model),
+            _ => None,
+        };
         let is_wanted = |provider: &str| {
             chosen.as_ref().is_none_or(|model| {
                 settings
                     .fallback
                     .iter()
                     .chain(settings.roles.values())
+                    .chain(embedder)
                     .chain([model])
                     .any(|id| id.provider == provider)
             })

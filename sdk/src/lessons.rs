@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 use savant_agent_runtime::{Assignment, Study};
+use savant_common::protocol::LEARNINGS;
 use savant_common::text::count;
 use savant_common::{Mode, ModelId, Outcome, SessionId, Verdict};
 use savant_learning::LearningError;
@@ -36,7 +37,16 @@ impl SavantClient {
 
     /// Moves them to the archive, so that they are no longer recalled.
     pub fn retire_lessons(&self, lessons: &[Lesson]) -> Result<(), Error> {
-        Ok(self.team_records().retire(lessons)?)
+        self.team_records().retire(lessons)?;
+        self.mirror_lessons()
+    }
+
+    /// Each turn does this too. It keeps what `savant memory` shows up to date meanwhile.
+    fn mirror_lessons(&self) -> Result<(), Error> {
+        let (redactor, lessons) = (self.redactor(), self.lessons_for_models()?);
+        let texts: Vec<_> =
+            lessons.iter().map(|lesson| redactor.redact(&lesson.text).into()).collect();
+        Ok(self.mind(&settings::user(&self.home)?, &self.environment).mirror(LEARNINGS, &texts)?)
     }
 
     /// How long an interactive session should be idle before it reviews, if there may be cause to.
@@ -103,7 +113,7 @@ impl SavantClient {
             (!later.is_empty()).then(|| format!(" The next review takes up {} more.", later.len())),
         );
         self.refresh_agenda();
-        Ok(Some(outcome))
+        self.mirror_lessons().map(|()| Some(outcome))
     }
 
     /// Has the Scribe draft skills from `lessons`.

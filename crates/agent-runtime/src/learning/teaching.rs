@@ -112,7 +112,7 @@ impl Turn<'_> {
         let Some(recall) = recall.and_then(|recall| self.complain(recall)) else {
             return String::new();
         };
-        self.complain(recall.problem.clone().map_or(Ok(()), Err));
+        recall.problem.iter().for_each(|problem| self.recorder.notice(problem));
         for memory in &recall.memories {
             self.recorder.record(Event::Given { what: format!("{MEMORY}{}", memory.id) });
         }
