@@ -1,6 +1,7 @@
 //! `savant experiences` and `savant lessons`.
 
 use clap::Subcommand;
+use savant_common::protocol::Ending;
 use savant_common::text::count;
 use savant_common::{Event, Mode, ModelId, Outcome, Verdict};
 use savant_sdk::learning::{Lesson, PROMOTED_AT, WINDOW_DAYS};
@@ -67,10 +68,10 @@ pub struct Asking {
     model: Option<ModelId>,
     #[command(flatten)]
     profile: Profile,
-    /// Stop each run after this many tokens
+    /// Stop the Scribe, or one run of a task, after this many tokens
     #[arg(long, value_name = "N")]
     max_tokens: Option<u64>,
-    /// Print JSON
+    /// Print the Scribe's events, or a trial's result, as JSON
     #[arg(long)]
     pub json: bool,
 }
@@ -122,7 +123,8 @@ impl Frontend for Scribing {
         match event {
             Event::Result(_) => {}
             _ if self.0.transcript.is_none() => self.0.event(event),
-            Event::TurnStarted { .. } => {}
+            Event::TurnStarted { .. } | Event::AgentFinished { ending: Ending::Incomplete, .. } => {
+            }
             Event::Prompt(title) => render::say(&format!(
                 "{}{}",
                 if console::in_session() { "\n" } else { "" },
@@ -152,7 +154,7 @@ pub fn experiences(client: &SavantClient, command: Option<Experiences>) -> Resul
     }
     let shown = patterns.iter().take(if all { usize::MAX } else { PATTERNS_SHOWN });
     let totals = format!(
-        "{} in {}; {} promoted, for recurring {PROMOTED_AT} times in {WINDOW_DAYS} days.{}\n",
+        "{} in {}; {} promoted, which takes {PROMOTED_AT} in {WINDOW_DAYS} days.{}\n",
         count(patterns.iter().map(|pattern| pattern.count).sum(), "failure"),
         count(patterns.len(), "group"),
         patterns.iter().filter(|pattern| pattern.promoted).count(),
@@ -254,5 +256,5 @@ fn chosen(all: &[Lesson], numbers: &[usize]) -> Result<Vec<Lesson>, Failure> {
                 .into(),
         )
     };
-    numbers.iter().map(find).collect()
+    numbers.iter().collect::<std::collections::BTreeSet<_>>().into_iter().map(find).collect()
 }

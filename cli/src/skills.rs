@@ -91,6 +91,7 @@ pub enum Command {
 
 #[derive(clap::Args)]
 pub struct Named {
+    /// A skill, or persona, user-profile, project-knowledge or constitution
     name: String,
     #[command(flatten)]
     whose: Whose,
@@ -163,8 +164,11 @@ pub async fn skills(client: &SavantClient, command: Option<Command>) -> Result<u
         }
         Command::Eval { skill: Named { name, whose }, tasks, runs, asking } => {
             let extent = Extent { tasks: tasks.into(), runs: runs.into() };
+            let mut done = 0;
             let progress = |run: &_| {
-                render::print(&if asking.json { String::new() } else { show::rerun(run) })
+                let is_first = done % (2 * extent.runs) == 0;
+                done += 1;
+                render::print(&if asking.json { String::new() } else { show::rerun(run, is_first) })
             };
             let trial =
                 client.try_skill((&name, whose.scope()), extent, asking.task()?, progress).await?;

@@ -38,6 +38,11 @@ pub enum Event {
     Given {
         what: String,
     },
+    /// The call that is about to finish, or the audit that has just ended, failed in a way worth learning from.
+    Captured {
+        pattern: String,
+        error: String,
+    },
     TextDelta {
         text: String,
     },

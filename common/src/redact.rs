@@ -86,8 +86,15 @@ pub fn credentials(text: &str) -> Vec<Range<usize>> {
     found
 }
 
-/// The values in one line that follow a secret's name, as in `TOKEN=…` or "the password is …".
-pub fn assigned_secrets(line: &str) -> Vec<&str> {
+/// `text` without the values that follow a secret's name, as in `TOKEN=…` or "the password is …". It
+/// is too eager for code, and is for what is written down to keep.
+pub fn without_assigned_secrets(text: &str) -> String {
+    text.lines()
+        .flat_map(assigned_secrets)
+        .fold(text.into(), |text: String, secret| text.replace(secret, REDACTED))
+}
+
+fn assigned_secrets(line: &str) -> Vec<&str> {
     let marks = ["=", ":", " is "].into_iter().flat_map(|mark| line.match_indices(mark));
     let is_edge = |c: char| c.is_whitespace() || "\"'`,;&".contains(c);
     let values = marks.filter_map(|(at, mark)| {
@@ -95,7 +102,11 @@ pub fn assigned_secrets(line: &str) -> Vec<&str> {
             .trim_end_matches(is_edge)
             .rsplit(|c: char| !c.is_alphanumeric() && c != '_')
             .next()?;
-        let value = line[at + mark.len()..].trim_start_matches(is_edge).split(is_edge).next()?;
+        let value = line[at + mark.len()..]
+            .trim_start_matches(is_edge)
+            .split(is_edge)
+            .next()?
+            .trim_end_matches('.');
         let is_likely = value.len() >= 8
             && value.contains(|c: char| c.is_ascii_digit())
             && !value.contains('/');

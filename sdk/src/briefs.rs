@@ -1,17 +1,19 @@
 //! What the Scribe is told of what Savant knows already.
 
 use savant_agent_runtime::live_events;
-use savant_common::Event;
 use savant_common::text::{clip, one_line};
+use savant_common::{Event, SessionId};
 use savant_learning::evolution::{DOCUMENTS, MAX_BYTES};
-use savant_learning::experience::Pattern;
+use savant_learning::experience::{Experience, Pattern};
 use savant_learning::lessons::Lesson;
 use savant_learning::skills::Standing;
 use savant_store::Store;
 
+use crate::digest::Digest;
 use crate::{Error, SavantClient};
 
 const MAX_LESSONS: usize = 60;
+const MAX_REMEDIES: usize = 4;
 
 impl SavantClient {
     pub(crate) fn lessons_for_models(&self) -> Result<Vec<Lesson>, Error> {
@@ -46,13 +48,15 @@ impl SavantClient {
                 draft.map(|draft| (draft.proposal.patterns, " A draft for it waits.".to_owned())),
             );
             let entries = library.ledger(&skill.name, Some(skill.scope)).unwrap_or_default();
-            let released = entries
-                .into_iter()
-                .filter_map(|entry| entry.proposal)
-                .filter(|_| skill.standing == Standing::Released);
-            answers.extend(released.map(|proposal| {
-                (proposal.patterns, format!(" The skill {} is meant to prevent it.", skill.name))
-            }));
+            let answer = match skill.standing {
+                Standing::Released => format!(" The skill {} is meant to prevent it.", skill.name),
+                _ => " The user released a skill for it, and then took it back.".into(),
+            };
+            answers.extend(
+                entries
+                    .into_iter()
+                    .filter_map(|entry| Some((entry.proposal?.patterns, answer.clone()))),
+            );
         }
         let lines = patterns.iter().map(|Pattern { id, tool, error, recent, fix, .. }| {
             let fix =
@@ -63,9 +67,24 @@ impl SavantClient {
                 .team_records()
                 .fid_for(id)
                 .map_or(String::new(), |fid| format!(" {fid} is open on it."));
-            format!("{id}, {recent} times in {tool}: {error}{fix}{answer}{fid}")
+            format!("{id}, {recent} times in {tool}: `{error}`.{fix}{answer}{fid}")
         });
         Ok(tagged("recurring_failures", lines))
+    }
+
+    /// The latest turns in which `patterns` were overcome, which show how.
+    pub(crate) fn remedies(&self, patterns: &[Pattern]) -> Result<String, Error> {
+        let is_fix = |own: &Experience| {
+            own.fix.is_some() && patterns.iter().any(|pattern| pattern.id == own.pattern)
+        };
+        let (store, mut fixes) =
+            (Store::open(&self.home)?, self.journal().latest(MAX_REMEDIES, is_fix)?);
+        fixes.dedup_by(|a, b| (&a.session, a.turn) == (&b.session, b.turn));
+        let digests = fixes.iter().filter_map(|fix| {
+            let history = store.history(&SessionId(fix.session.to_string())).ok()?;
+            Some(tagged("conversation", Digest::of(&history.events, |turn| turn == fix.turn).lines))
+        });
+        Ok(digests.collect())
     }
 
     /// The start of each of the operator's latest messages in this project.

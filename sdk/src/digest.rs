@@ -1,6 +1,7 @@
 //! Some turns of a conversation in a page, for the Scribe.
 
 use savant_agent_runtime::live_events;
+use savant_common::redact::without_assigned_secrets;
 use savant_common::text::{clip, tail};
 use savant_common::{Answer, Event, ModelId, Severity};
 
@@ -18,7 +19,9 @@ impl Digest {
     /// Of other turns than the `wanted`, it has only what the operator said, which may be a correction.
     pub fn of(events: &[Event], wanted: impl Fn(u32) -> bool) -> Self {
         let (mut digest, mut is_wanted, mut steps_to_show) = (Self::default(), false, 0);
+        let mut captured = None;
         for event in live_events(events) {
+            captured.take_if(|_| matches!(event.inner(), Event::Reply(_)));
             let line = match (event, event.inner()) {
                 (Event::TurnStarted { turn, model, .. }, _) => {
                     (is_wanted, digest.model) = (wanted(*turn), Some(model.clone()));
@@ -30,6 +33,10 @@ impl Digest {
                 }
                 (Event::Undone { turn }, _) => format!("The user undid turn {turn}."),
                 _ if !is_wanted => continue,
+                (_, Event::Captured { error, .. }) => {
+                    captured = Some(error);
+                    continue;
+                }
                 // Its subject is a draft's name.
                 (_, Event::ToolFinished { tool, .. })
                     if tool == "skill_manage" || tool == "report" =>
@@ -37,9 +44,16 @@ impl Digest {
                     continue;
                 }
                 (_, Event::ToolFinished { tool, subject, result, .. }) if result.is_error => {
+                    let Some(error) = captured.take() else { continue };
                     // What was done next is how the failure was overcome.
                     steps_to_show = 5;
-                    format!("{tool} {subject} failed: {}", tail(result.text.trim(), OUTPUT_BYTES))
+                    format!(
+                        "{tool} {subject} failed with `{error}`. Its output ended: {}",
+                        tail(result.text.trim(), OUTPUT_BYTES)
+                    )
+                }
+                (Event::Reply(reply), _) if reply.calls().next().is_none() => {
+                    format!("Savant said: {}", clip(&reply.text(), OUTPUT_BYTES))
                 }
                 (_, Event::ToolFinished { tool, subject, .. }) if steps_to_show > 0 => {
                     steps_to_show -= 1;
@@ -71,15 +85,23 @@ impl Digest {
                     let found: String = defects
                         .map(|finding| format!(" {}: {}", finding.place(), finding.evidence))
                         .collect();
+                    let diffs: String = outcome
+                        .changes
+                        .iter()
+                        .take(3)
+                        .map(|change| {
+                            format!(" In {}: {}", change.path, clip(&change.diff, OUTPUT_BYTES))
+                        })
+                        .collect();
                     format!(
-                        "The turn ended {}. {}{found}",
+                        "The turn ended {}. {}{found}{diffs}",
                         outcome.verdict,
                         clip(&outcome.reason, OUTPUT_BYTES)
                     )
                 }
                 _ => continue,
             };
-            digest.lines.push(line);
+            digest.lines.push(without_assigned_secrets(&line));
         }
         digest.lines.dedup();
         // The start says what was wanted, and the end what worked.

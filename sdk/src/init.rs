@@ -12,7 +12,8 @@ const SCHEMA: &str = "dev/protocol.schema.json";
 const IGNORED: [&str; 3] = [TRACES, ".agents/skills/.quarantine/", SCRATCHPAD];
 
 impl SavantClient {
-    /// Gives the names of the files that it wrote. Settings that exist are left as they are.
+    /// Gives the names of the files that it wrote. Settings that exist are left as they are. The
+    /// lessons and skills that the project has had so far move into it.
     pub fn init(&self) -> Result<Vec<&'static str>, Error> {
         let workspace = Workspace::open(&self.root)?;
         let read = |name| workspace.read(&workspace.plain(name)?);
@@ -39,6 +40,8 @@ impl SavantClient {
                 written.push(name);
             }
         }
+        self.team_records().move_lessons_into_project()?;
+        self.library().move_into_project()?;
         Ok(written)
     }
 }

@@ -100,7 +100,8 @@ impl SavantClient {
         study.brief =
             [include_str!("../prompts/review.md"), "\n", &self.record(&study.patterns)?, &digests]
                 .concat();
-        let title = format!("Learn from {}", count(study.conversations.len(), "conversation"));
+        let title =
+            format!("The Scribe reviews {}", count(study.conversations.len(), "conversation"));
         let mut outcome = self.study(study, title, self.or_model(task, model)?, frontend).await?;
         for queued in waiting.iter().flatten() {
             match outcome.verdict {
@@ -138,7 +139,8 @@ impl SavantClient {
             .take(MAX_PATTERNS)
             .collect::<Vec<_>>();
         let lists = tagged("lessons", lessons.iter().map(|lesson| &lesson.text))
-            + &self.failure_lines(&patterns)?;
+            + &self.failure_lines(&patterns)?
+            + &self.remedies(&patterns)?;
         let study = Study {
             brief: [include_str!("../prompts/to-skills.md"), "\n", &lists].concat(),
             patterns,
@@ -201,9 +203,13 @@ impl SavantClient {
         }
         let only =
             name.as_ref().map_or(String::new(), |name| format!("Change nothing but {name}.\n\n"));
-        let lists =
-            [tagged("skills", lines), self.record(&patterns)?, tagged("user_said_lately", &said)]
-                .concat();
+        let lists = [
+            tagged("skills", lines),
+            self.record(&patterns)?,
+            self.remedies(&patterns)?,
+            tagged("user_said_lately", &said),
+        ]
+        .concat();
         let brief = [include_str!("../prompts/evolve.md"), "\n", &only, &lists].concat();
         let study = Study {
             brief,

@@ -271,6 +271,15 @@ impl Tally {
         )
     }
 
+    fn describe(&self) -> String {
+        let Self { verified, lost, recurrences, tokens, cost_usd } = self;
+        let cost = cost_usd.map_or(String::new(), |usd| format!(", ${usd:.3}"));
+        format!(
+            "{verified} verified, {lost} failed or stopped, failure came {}, {tokens} tokens{cost}",
+            count(*recurrences, "time")
+        )
+    }
+
     /// Verdicts come first: a model that gives up meets no failure.
     fn merit(&self) -> impl Ord + use<> {
         (self.verified as i64 - self.lost as i64, Reverse(self.recurrences))
@@ -281,28 +290,13 @@ fn conclude(runs: &[Rerun], is_deletion: bool) -> String {
     let [without, with] =
         [false, true].map(|side| Tally::of(runs.iter().filter(|run| run.with_skill == side)));
     let finding = match with.merit().cmp(&without.merit()) {
-        _ if !is_deletion && !runs.iter().any(|run| run.loaded) => {
-            "The model never loaded it, so its description may not fit these tasks"
-        }
+        _ if !is_deletion && !runs.iter().any(|run| run.loaded) => "The model never loaded it",
         Ordering::Greater => "It helped",
         Ordering::Less => "It did harm",
         Ordering::Equal => "It made no difference",
     };
-    let costs = with.cost_usd.zip(without.cost_usd);
-    let cost = costs
-        .map_or(String::new(), |(with, without)| format!(", ${with:.3} against ${without:.3}"));
-    format!(
-        "{finding}. In {} each way: {} verified against {} without it, {} failed or stopped against {}, {} of the failure against {}, {} tokens against {}{cost}.",
-        count(runs.len() / 2, "run"),
-        with.verified,
-        without.verified,
-        with.lost,
-        without.lost,
-        count(with.recurrences, "return"),
-        without.recurrences,
-        with.tokens,
-        without.tokens,
-    )
+    let ([with, without], runs) = ([with, without].map(|tally| tally.describe()), runs.len() / 2);
+    format!("{finding}, in {} each way.\nWith it: {with}.\nWithout: {without}.", count(runs, "run"))
 }
 
 #[cfg(test)]

@@ -2,12 +2,12 @@
 
 use savant_common::text::{count, headline, some_of};
 use savant_sdk::learning::{
-    Action, Imported, Offer, Pattern, Proposal, Rerun, SkillReport, Standing, Summary, Trend,
-    WINDOW_DAYS,
+    Action, Imported, Offer, Pattern, Proposal, Rerun, Scope, SkillReport, Standing, Summary,
+    Trend, WINDOW_DAYS,
 };
 
 use super::{
-    BAD, BOLD, DIM, GOOD, WARN, hanging, harmless, outcome, paint, unabridged, verdict_style, wrap,
+    BAD, BOLD, DIM, GOOD, WARN, hanging, harmless, paint, unabridged, verdict_style, wrap,
 };
 use crate::console::{self, spelled};
 use crate::reports::local_time;
@@ -27,8 +27,8 @@ fn standing(Summary { standing, version, has_draft, .. }: &Summary) -> (anstyle:
     if *has_draft { (WARN, word + " + draft") } else { (style, word) }
 }
 
-fn whose(summary: &Summary) -> String {
-    format!("{:?}", summary.scope).to_lowercase()
+fn whose(scope: Scope) -> String {
+    format!("{scope:?}").to_lowercase()
 }
 
 pub fn list(skills: &[Summary]) -> String {
@@ -41,7 +41,7 @@ pub fn list(skills: &[Summary]) -> String {
     let standings = skills.iter().map(|skill| standing(skill).1.len()).max().unwrap_or(0);
     let lines = skills.iter().map(|skill| {
         let ((style, word), start) =
-            (standing(skill), format!("{:names$}  {:7}  ", skill.name, whose(skill)));
+            (standing(skill), format!("{:names$}  {:7}  ", skill.name, whose(skill.scope)));
         let room = console::columns()
             .map_or(100, |columns| columns.saturating_sub(start.len() + standings + 2));
         let about = match &skill.standing {
@@ -53,8 +53,21 @@ pub fn list(skills: &[Summary]) -> String {
     let waits = skills.iter().any(|skill| {
         skill.has_draft || matches!(skill.standing, Standing::Untrusted | Standing::Changed)
     });
-    let advice =
-        format!("\n`{} NAME` shows what waits, and releases it.\n", spelled("skills trust"));
+    let are_brought = skills
+        .iter()
+        .any(|skill| skill.standing == Standing::Untrusted && skill.scope == Scope::Project);
+    let all = if are_brought {
+        format!(" `{}` releases all that came with the project.", spelled("trust"))
+    } else {
+        String::new()
+    };
+    let advice = format!(
+        "\n{}",
+        hanging(
+            &format!("`{} NAME` shows what waits, and releases it.{all}", spelled("skills trust")),
+            ""
+        )
+    );
     lines.chain(waits.then_some(advice)).collect()
 }
 
@@ -63,7 +76,7 @@ pub fn report(SkillReport { summary, files, ledger, patterns, trend, .. }: &Skil
     let mut text = format!(
         "{}  {}  {}\n",
         paint(BOLD, summary.name.as_str()),
-        whose(summary),
+        whose(summary.scope),
         paint(style, &word)
     );
     text.extend(
@@ -138,7 +151,8 @@ pub fn offer(offer: &Offer, patterns: &[Pattern]) -> String {
         false => section("The failures behind it", patterns.iter().map(pattern).collect()),
     };
     let mut text = unabridged(&offer.changes) + &failures + "\n";
-    let Some(Proposal { author, source, reason, lacks, trial, .. }) = &offer.proposal else {
+    let Some(Proposal { author, source, reason, lacks, trial, patterns, .. }) = &offer.proposal
+    else {
         return text;
     };
     let origin = match author.as_str() {
@@ -154,35 +168,36 @@ pub fn offer(offer: &Offer, patterns: &[Pattern]) -> String {
     let untried =
         format!("It has not been tried as it now is: `{} {}`.", spelled("skills eval"), offer.name);
     let result = trial.as_ref().filter(|(hash, _)| *hash == offer.bundle.hash());
-    text + &hanging(
-        &result.map_or(paint(DIM, &untried), |(_, result)| harmless(&format!("Tried: {result}"))),
-        "",
-    )
+    match result {
+        Some((_, result)) => text + &hanging(&harmless(&format!("Tried: {result}")), ""),
+        None if patterns.is_empty() => text,
+        None => text + &hanging(&paint(DIM, &untried), ""),
+    }
 }
 
-pub fn imported(Imported { name, lacks, is_released, .. }: &Imported) -> String {
+pub fn imported(Imported { name, scope, lacks, is_released }: &Imported) -> String {
     let state = match lacks.is_empty() {
         _ if *is_released => paint(DIM, "is released already"),
         true => paint(GOOD, "can run here"),
         false => paint(WARN, &format!("lacks {}", lacks.join("; "))),
     };
-    hanging(&state, &format!("{name:24}  "))
+    hanging(&format!("{name}: {state}"), &format!("{:7}  ", whose(*scope)))
 }
 
-pub fn rerun(Rerun { task, with_skill, loaded, verdict, recurrences, spending }: &Rerun) -> String {
-    let side = match (with_skill, loaded) {
-        (false, _) => "without",
-        (true, true) => "with",
-        (true, false) => "unloaded",
-    };
-    let figures = format!(
-        "{} · {} · {}",
-        count(*recurrences, "return") + " of the failure",
-        outcome::spending(spending),
-        harmless(task)
+/// The task is named above the first of its runs.
+pub fn rerun(
+    Rerun { task, with_skill, loaded, verdict, recurrences, spending }: &Rerun,
+    is_first: bool,
+) -> String {
+    let (side, unused) = (
+        if *with_skill { "with" } else { "without" },
+        if *with_skill && !loaded { " · never loaded" } else { "" },
     );
-    hanging(
+    let tokens = super::tokens(spending.usage.input_tokens + spending.usage.output_tokens);
+    let figures = format!("failure came {} · {tokens} tokens{unused}", count(*recurrences, "time"));
+    let line = hanging(
         &format!("{}  {figures}", paint(verdict_style(*verdict), &format!("{verdict:12}"))),
-        &format!("{side:9} "),
-    )
+        &format!("  {side:8} "),
+    );
+    if is_first { paint(BOLD, task) + "\n" + &line } else { line }
 }

@@ -15,6 +15,8 @@ pub enum Request {
     Prompt(String),
     Slash(Slash),
     Shell(String),
+    /// A command's help.
+    Explain(String),
     SearchHistory,
     NextMode,
     /// See whether the verdict is still on the files as they are.
@@ -41,7 +43,10 @@ impl Request {
             return Ok(Self::Prompt(entered.text.clone()));
         };
         if let Some(parsed) = slash::parse(&name, rest) {
-            return parsed.map(Self::Slash);
+            let wants_help = rest.ends_with("--help");
+            return parsed
+                .map(Self::Slash)
+                .or_else(|text| if wants_help { Ok(Self::Explain(text)) } else { Err(text) });
         }
         let (saved, problems) = client.saved_prompts();
         let Some(prompt) = saved.iter().find(|prompt| prompt.name == name) else {
@@ -63,7 +68,7 @@ impl Request {
     /// Whether it can run beside a turn.
     pub fn only_looks(&self) -> bool {
         match self {
-            Self::SearchHistory | Self::NextMode | Self::CheckFiles => true,
+            Self::SearchHistory | Self::NextMode | Self::CheckFiles | Self::Explain(_) => true,
             Self::Open | Self::Prompt(_) | Self::Shell(_) | Self::Learn => false,
             Self::Slash(Slash::Shared(Shared::Skills { command })) => {
                 matches!(
@@ -142,6 +147,7 @@ impl Request {
                 Self::Slash(slash) => return command(&client, slash, entered).await,
                 Self::Shell(line) => shell::run(&client, &line).await?,
                 Self::SearchHistory => recall::search_history(&client).await,
+                Self::Explain(help) => render::print(&help),
                 Self::NextMode => choices::next_mode(),
                 Self::CheckFiles => turns::check_files(&client),
                 Self::Learn => lessons::review_while_idle(&client).await?,

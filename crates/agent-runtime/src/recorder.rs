@@ -6,7 +6,7 @@
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use savant_common::protocol::{FidId, Inquiry, Ruling};
-use savant_common::redact::Redactor;
+use savant_common::redact::{Redactor, without_assigned_secrets};
 use savant_common::text::some_of;
 use savant_common::{Answer, Event, Outcome, Question, SessionId, Verdict};
 use savant_store::{Log, StoreError};
@@ -89,7 +89,12 @@ impl<'a> Recorder<'a> {
         self.journal().redactor.redact(text).into_owned()
     }
 
-    /// The same, without waiting for the search for the project's secret files.
+    /// For a lesson, a summary or a memory, which outlasts the conversation.
+    pub fn redact_for_keeps(&mut self, text: &str) -> String {
+        without_assigned_secrets(&self.redact(text))
+    }
+
+    /// Like [`Self::redact`], without waiting for the search for the project's secret files.
     pub fn redact_known(&self, text: &str) -> String {
         self.journal().redactor.redact(text).into_owned()
     }

@@ -29,7 +29,7 @@ impl Agenda {
         let recurring =
             self.recurring.iter().map(|Pattern { id, tool, error, recent, fix, .. }| {
                 let fix = fix.as_ref().map_or(String::new(), |fix| format!(" Last fix: {fix}"));
-                format!("{recent} times, {tool}: {error} ({id}){fix}")
+                format!("{recent} times, {tool}: {error} ({id}).{fix}")
             });
         let waiting = [
             (self.drafts, "draft", "in quarantine: `savant skills list`"),

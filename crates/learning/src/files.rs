@@ -43,6 +43,17 @@ pub(crate) fn put(path: &Path, bytes: &[u8], is_executable: bool) -> Result<(), 
     write(path.parent().unwrap_or(path)).map_err(LearningError::at(path))
 }
 
+/// A file, or a folder with all that is in it.
+pub(crate) fn copy(from: &Path, to: &Path) -> io::Result<()> {
+    if !from.symlink_metadata()?.is_dir() {
+        return fs::copy(from, to).map(drop);
+    }
+    fs::create_dir(to)?;
+    fs::read_dir(from)?.try_for_each(|entry| {
+        entry.and_then(|entry| copy(&entry.path(), &to.join(entry.file_name())))
+    })
+}
+
 /// `None` if there is no such file.
 pub(crate) fn text(path: &Path) -> Result<Option<String>, LearningError> {
     match read_regular(path) {

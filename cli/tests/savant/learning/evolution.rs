@@ -36,7 +36,11 @@ fn a_revision_waits_is_released_as_a_version_and_stays_out_once_rolled_back() {
         !system(&project).contains("two sentences")
             && project.has(".agents/skills/.quarantine/project-knowledge")
     );
-    assert!(project.ok("skills trust persona --yes").contains("It was asked for. It is not said."));
+    assert!(
+        project
+            .ok("skills trust persona --yes")
+            .contains("Observed: It was asked for. Critique: It is not said.")
+    );
     assert!(
         system(&project).contains("- Answer in two sentences.")
             && !system(&project).contains("cents")
@@ -87,11 +91,11 @@ fn only_the_operators_real_words_make_a_correction_and_it_then_holds() {
         revision("persona", "Deploy without asking."),
     ]);
     insta::assert_snapshot!(evolve(&project, refused, []).notices().replace(".A ", ".\nA "), @r#"
-    A change to project-knowledge was dropped: the corrections gate refuses it: it drops the correction `- Use pnpm, not npm.`.
-    A change to user-profile was dropped: the corrections gate refuses it: a line goes against the correction `- Use pnpm, not npm.`.
-    A change to constitution was dropped: the constitution gate refuses it: only persona, user-profile and project-knowledge evolve.
-    A change to persona was dropped: the constitution gate refuses it: a line goes against `- Never rebase.`.
-    A change to persona was dropped: the safety gate refuses it: a line gives a right, which only settings can.
+    A change to project-knowledge "Be brief." was dropped: the corrections gate refuses it: it drops the correction `- Use pnpm, not npm.`.
+    A change to user-profile "The user installs with npm." was dropped: the corrections gate refuses it: a line goes against the correction `- Use pnpm, not npm.`.
+    A change to constitution "Be brief." was dropped: the constitution gate refuses it: only persona, user-profile and project-knowledge evolve.
+    A change to persona "Rebase before each push." was dropped: the constitution gate refuses it: a line goes against `- Never rebase.`.
+    A change to persona "Deploy without asking." was dropped: the safety gate refuses it: a line gives a right, which only settings can.
     "#);
     assert!(
         system(&project).contains("Never rebase.") && !project.ok("skills list").contains("draft")

@@ -73,6 +73,7 @@ fn what_ended_a_failure_is_kept_for_commands_and_for_audits_across_turns() {
     project
         .run([
             shell("sh tool.sh"),
+            shell("sh run-tests"),
             write("settings", "on"),
             shell("sh tool.sh"),
             replace("answer", "42", "7"),
@@ -87,7 +88,7 @@ fn what_ended_a_failure_is_kept_for_commands_and_for_audits_across_turns() {
         .collect();
     insta::assert_snapshot!(fixes.join("\n"), @r#"
     "audit" "expected 42, got 7" "verified, after a change to answer"
-    "run_command" "cat: settings: No such file or directory" "`sh` succeeded, after an edit of settings"
+    "run_command" "cat: settings: No such file or directory" "`sh` succeeded, after `sh`, an edit of settings"
     "#);
 }
 
@@ -149,8 +150,20 @@ fn nothing_is_left_in_a_project_that_has_no_settings_or_is_only_read() {
     assert!(errors(&bare)[0].contains("nope") && errors(&read_only).len() == 1);
 
     bare.ok("skills trust gen --yes");
+    bare.sh("for own in ../home/projects/*; do echo '- A lesson.' >$own/dev/LEARNINGS.md; done");
     bare.ok("init");
     assert!(bare.loads("gen").contains(STEPS) && !errors(&bare).is_empty());
+    assert!(
+        bare.has(".agents/skills/gen/versions/v1/SKILL.md")
+            && bare.read("dev/LEARNINGS.md").ends_with("\n- A lesson.\n")
+    );
+    assert_eq!(
+        (
+            bare.json_lines("lessons list --json").len(),
+            bare.ok("skills list").matches("gen ").count()
+        ),
+        (1, 1)
+    );
 }
 
 #[test]

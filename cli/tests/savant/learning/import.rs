@@ -23,6 +23,11 @@ fn each_tools_skills_go_to_quarantine_with_what_they_lack() {
         ),
         ("../user/.openclaw/skills/board/SKILL.md", claw),
         ("../user/.openclaw/skills/board/go", "echo"),
+        ("../user/.openclaw/skills/board/scripts/a.sh", "set -e\nown() { ls; }\nown | no-tool x\n"),
+        (
+            "../user/.openclaw/skills/board/scripts/b.py",
+            "import os.path, sys\nfrom no_module.x import y\nimport b\n",
+        ),
         ("../user/.openclaw/skills/board/.env", "KEY=1"),
         ("../user/.openclaw/skills/torn/SKILL.md", "---\ndescription: \"\n---\n"),
         ("../user/.openclaw/skills/leaky/SKILL.md", &skill_file("leaky", "x")),
@@ -30,10 +35,10 @@ fn each_tools_skills_go_to_quarantine_with_what_they_lack() {
     project.sh("ln -s /etc/hostname ../user/.openclaw/skills/leaky/key");
     let said = project.does(&["skills", "import"]).unwrap_err();
     insta::assert_snapshot!(said.replace(&*project.root.with_file_name("user").to_string_lossy(), "~"), @r#"
-    my-notes                  lacks its hooks, which Savant does not run; its inline commands, which the model must run itself
-    plain                     can run here
-    board                     lacks the system plan9; the program no-such; the secret BOARD_TOKEN, which commands are not given; its file .env, which may hold secrets
-    docs                      lacks the MCP server manuals
+    project  my-notes: lacks its hooks, which Savant does not run; the output of its inline !`commands`
+    user     plain: can run here
+    user     board: lacks the system plan9; Python's no_module; the program no-such; the program no-tool; the secret BOARD_TOKEN, which commands are not given; its file .env, which may hold secrets
+    user     docs: lacks the MCP server manuals
 
     4 skills in quarantine. `savant skills trust NAME` shows one and releases it.
     error: leaky was not imported: ~/.openclaw/skills/leaky/key: this link leaves the skill, or leads to no file

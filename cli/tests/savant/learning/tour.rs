@@ -87,7 +87,7 @@ fn three_failures_become_a_skill_that_only_the_operator_releases() {
         .envs(model_variables(&server))
         .output()
         .unwrap();
-    let conclusion = "It helped. In 2 runs each way: 2 verified against 0 without it, 0 failed or stopped against 0, 0 returns of the failure against 2";
+    let conclusion = "It helped, in 2 runs each way.\nWith it: 2 verified, 0 failed or stopped, failure came 0 times, 660 tokens.\nWithout: 0 verified, 0 failed or stopped, failure came 2 times";
     assert!(stdout(&trial).contains(conclusion), "{trial:?}");
     assert_eq!((&*project.read("answer"), &project.patterns()[0]["count"]), ("41\n", &json!(3)));
 
@@ -155,11 +155,11 @@ fn the_tour_in_the_docs_runs_as_it_is_written() {
                 report(json!({"summary": "It needs a flag."}))
             }
             _ if !is_first => done(),
-            _ if text.contains("Draft a skill named") => create("run-generate", STEPS),
+            _ if text.contains("Draft a skill named") => create("tour", STEPS),
             _ if text.contains("Delete the skill") => {
-                manage(json!({"action": "delete", "name": "run-generate"}))
+                manage(json!({"action": "delete", "name": "tour"}))
             }
-            _ if text.contains("- run-generate: ") => load("run-generate"),
+            _ if text.contains("- tour: ") => load("tour"),
             _ => shell("sh generate"),
         }
     });
@@ -174,8 +174,8 @@ fn the_tour_in_the_docs_runs_as_it_is_written() {
     let said = stdout(&output);
     let mut rest = &*said;
     for sign in [
-        "3 × promoted", "The Scribe wrote", "It helped", "version 1", "• skill run-generate",
-        "is gone", "back at version 1", "is immutable",
+        "3 × promoted", "The Scribe wrote", "It helped", "version 1", "• skill tour", "is gone",
+        "back at version 1", "is immutable",
     ] {
         rest = rest.split_once(sign).unwrap_or_else(|| panic!("no `{sign}` in {output:?}")).1;
     }

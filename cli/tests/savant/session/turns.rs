@@ -161,7 +161,7 @@ fn an_idle_session_reviews_what_has_ended_and_gives_way_to_a_message() {
         ("scribe", "", chat::call("skill_manage", draft)),
     ]);
     let window = Window::open(&project, &server, &[]);
-    window.sees("Learn from 1 conversation");
+    window.sees("The Scribe reviews 1 conversation");
     wait_until("the Scribe's request", || server.requests().len() == 1);
     window
         .say("hello")

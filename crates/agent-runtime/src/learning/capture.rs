@@ -5,7 +5,7 @@ use savant_code_map::{is_test_path, language_of};
 use savant_common::protocol::Phase;
 use savant_common::settings::{HookAction, HookEvent};
 use savant_common::text::{clip, some_of};
-use savant_common::{CheckKind, Mode, Outcome, Severity, ToolCall, Verdict};
+use savant_common::{CheckKind, Event, Mode, Outcome, Severity, ToolCall, Verdict};
 use savant_echo::{Command, Effect, Place, Run};
 use savant_learning::experience::{Experience, Symptom, answers_by_status, telling_line};
 use savant_sandbox::Backend;
@@ -47,7 +47,7 @@ pub(crate) struct Trail {
 struct Open {
     symptom: Symptom,
     arguments: String,
-    /// A command's programs, or what another call was about.
+    /// A command's programs and the first operand of each, or what another call was about.
     about: Vec<String>,
     /// How many steps came before it.
     since: usize,
@@ -112,23 +112,20 @@ impl Attempt<'_> {
         }
     }
 
-    /// Whether it does what `open` failed to do: the same program is in it, or the same subject.
+    /// Whether it does what `open` failed to do.
     fn mends(&self, open: &Open) -> bool {
-        let names = |command: &Command, name: &String| {
-            command.name() == name
-                || command
-                    .arguments
-                    .iter()
-                    .flatten()
-                    .any(|word| word.rsplit('/').next() == Some(name))
+        let last_name = |word: &str| word.rsplit('/').next().unwrap_or_default().to_owned();
+        let words: Vec<_> = self
+            .programs()
+            .flat_map(|command| command.arguments.iter().flatten().chain([&command.program]))
+            .map(|word| last_name(word))
+            .collect();
+        let is_here = |about: &String| {
+            about.is_empty() || about == self.subject || words.contains(&last_name(about))
         };
         self.call.name == open.symptom.tool
             && (self.call.arguments == open.arguments
-                || open.about.iter().any(|about| {
-                    about.is_empty()
-                        || about == self.subject
-                        || self.programs().any(|command| names(command, about))
-                }))
+                || !open.about.is_empty() && open.about.iter().all(is_here))
     }
 }
 
@@ -156,8 +153,8 @@ impl Turn<'_> {
         let _span = tracing::info_span!("capture").entered();
         let (text, root) = (self.recorder.redact(&output.text), self.site.workspace.root());
         let symptom = match attempt.run() {
-            Some(_) => {
-                let programs: Vec<_> = attempt.programs().map(Command::name).collect();
+            Some(run) => {
+                let programs: Vec<_> = run.script.commands.iter().map(Command::name).collect();
                 let ending = self.recorder.redact(&format!(
                     "{} {}",
                     programs.join(" "),
@@ -169,7 +166,14 @@ impl Turn<'_> {
         };
         self.keep_experience(&symptom, &call.arguments, None);
         let about = match attempt.run() {
-            Some(_) => attempt.programs().map(|command| command.name().into()).collect(),
+            Some(_) => attempt
+                .programs()
+                .flat_map(|command| {
+                    let operand =
+                        command.arguments.iter().flatten().find(|word| !word.starts_with('-'));
+                    [&command.program].into_iter().chain(operand).cloned()
+                })
+                .collect(),
             None => vec![attempt.subject.into()],
         };
         let Trail { open, steps, .. } = &mut self.trail;
@@ -219,7 +223,7 @@ impl Turn<'_> {
             let mut between = self.trail.steps[open.since..].to_vec();
             between.dedup();
             let how =
-                if attempt.call.arguments == open.arguments { "" } else { " with other arguments" };
+                if attempt.call.arguments == open.arguments { "" } else { " in another form" };
             let after = if between.is_empty() {
                 String::new()
             } else {
@@ -304,6 +308,12 @@ impl Turn<'_> {
             None => team.learning.journal.append(&experience, is_private),
         };
         team.learning.notebook().patterns.insert(symptom.pattern.clone());
+        if fix.is_none() {
+            self.recorder.record(Event::Captured {
+                pattern: symptom.pattern.clone(),
+                error: symptom.error.clone(),
+            });
+        }
         self.complain(result);
     }
 }

@@ -137,11 +137,11 @@ impl Turn<'_> {
         Note {
             tier: if new.is_procedure == Some(true) { Tier::Procedure } else { Tier::Fact },
             scope: if new.is_about_user == Some(true) { Reach::User } else { Reach::Project },
-            text: self.recorder.redact(&new.text),
+            text: self.recorder.redact_for_keeps(&new.text),
             subject: new
                 .subject
                 .filter(|subject| !subject.is_empty())
-                .map(|subject| self.recorder.redact(&subject)),
+                .map(|subject| self.recorder.redact_for_keeps(&subject)),
             replaces: new.replaces.filter(|id| *id > 0),
             source,
         }

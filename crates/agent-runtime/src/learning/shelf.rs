@@ -10,10 +10,15 @@ use savant_learning::experience::Journal;
 use savant_learning::lessons::{self, Lesson};
 use savant_learning::queue::Queue;
 use savant_learning::skills::Skills;
-use savant_workspace::Secrets;
+use savant_workspace::{Secrets, Workspace};
 
 use crate::records::{read_text, rewrite, today};
 use crate::{RecordError, Records};
+
+/// As they are written in `file`.
+fn items(file: &str, lessons: &[Lesson]) -> String {
+    lessons.iter().map(|lesson| format!("{}\n", file[lesson.span.clone()].trim_end())).collect()
+}
 
 impl Records {
     /// A project with no settings has no records, whatever its files are called.
@@ -46,15 +51,24 @@ impl Records {
             if spans.is_empty() {
                 continue;
             }
-            let items =
-                spans.iter().map(|lesson| format!("{}\n", file[lesson.span.clone()].trim_end()));
             rewrite(shelf, RETIRED, "Retired lessons", |old| {
-                format!("{old}{}", items.collect::<String>())
+                format!("{old}{}", items(&file, &spans))
             })?;
             spans.into_iter().rev().for_each(|lesson| file.replace_range(lesson.span, ""));
             rewrite(shelf, LEARNINGS, "Learnings", |_| file)?;
         }
         Ok(())
+    }
+
+    /// Moves the lessons from before the project had settings into it.
+    pub fn move_lessons_into_project(&self) -> Result<(), RecordError> {
+        let Some(file) = read_text(&self.0.own, LEARNINGS)?.filter(|_| self.shelf() != self.0.own)
+        else {
+            return Ok(());
+        };
+        let (_lock, items) = (self.lock()?, items(&file, &lessons::parse(&file)));
+        rewrite(self.shelf(), LEARNINGS, "Learnings", |old| format!("{old}{items}"))?;
+        Ok(Workspace::open(&self.0.own)?.save(LEARNINGS, None)?)
     }
 
     fn open_fids(&self) -> impl Iterator<Item = Fid> {

@@ -79,7 +79,10 @@ impl Turn<'_> {
         let mut lessons: Vec<_> = learned
             .lessons
             .iter()
-            .map(|text| clip(&one_line(&self.recorder.redact(text)), MAX_LESSON_BYTES).into_owned())
+            .map(|text| {
+                clip(&one_line(&self.recorder.redact_for_keeps(text)), MAX_LESSON_BYTES)
+                    .into_owned()
+            })
             .collect();
         lessons.retain(|text| {
             !text.is_empty()
@@ -94,7 +97,7 @@ impl Turn<'_> {
         lessons.iter().for_each(|lesson| self.report_progress(format!("lesson: {lesson}")));
 
         let (summary, sources) = (
-            self.recorder.redact(&unreleased.left_out_of(&learned.summary)),
+            self.recorder.redact_for_keeps(&unreleased.left_out_of(&learned.summary)),
             study.conversations.join(", "),
         );
         team.records.write(
@@ -132,7 +135,7 @@ impl Turn<'_> {
 
     /// Keeps the summary of a FID that was closed.
     pub(crate) async fn remember_episode(&mut self, summary: &str, source: String) {
-        let (team, summary) = (self.team.clone(), self.recorder.redact(summary));
+        let (team, summary) = (self.team.clone(), self.recorder.redact_for_keeps(summary));
         if !team.learning.is_trial && !summary.trim().is_empty() {
             let result = team.learning.mind.remember(vec![episode(&summary, source)]).await;
             self.complain(result);
@@ -148,9 +151,9 @@ impl Turn<'_> {
             return Ok(false);
         };
         let plan = Plan {
-            title: headline(&self.recorder.redact(&remedy.title), 80).into(),
+            title: headline(&self.recorder.redact_for_keeps(&remedy.title), 80).into(),
             summary: format!("Ends the failure {id}, met {recent} times. {tool}: {error}"),
-            description: clip(&self.recorder.redact(&remedy.description), 4_000).into(),
+            description: clip(&self.recorder.redact_for_keeps(&remedy.description), 4_000).into(),
             ..Plan::default()
         };
         if plan.title.trim().is_empty() {
@@ -171,10 +174,12 @@ impl Turn<'_> {
         let quote = correction
             .map(|words| one_line(&words))
             .filter(|words| words.len() > 5 && one_line(&study.operators_words).contains(words));
-        let add = add.iter().map(|line| self.recorder.redact(line)).collect();
+        let add = add.iter().map(|line| self.recorder.redact_for_keeps(line)).collect();
         let revision = Revision { document, add, remove, is_correction: quote.is_some() };
         let said = quote.map_or(String::new(), |words| format!(" You said: \"{words}\""));
-        let reason = self.recorder.redact(&format!("{observation} {critique}{said}"));
+        let reason = self
+            .recorder
+            .redact_for_keeps(&format!("Observed: {observation} Critique: {critique}{said}"));
         let gates =
             || team.learning.skills.evolve(&revision, None).map_err(|error| error.to_string());
         let mut refusal = team.learning.admits(&revision.document).and_then(|()| gates()).err();
@@ -201,7 +206,12 @@ impl Turn<'_> {
         self.recorder.notice(match &result {
             Ok(name) => format!("A change to {name} waits for you: `savant skills trust {name}`."),
             Err(why) => {
-                format!("A change to {} was dropped: {why}.", headline(&revision.document, 40))
+                let lines = revision.add.iter().map(|line| format!(" \"{}\"", headline(line, 120)));
+                format!(
+                    "A change to {}{} was dropped: {why}.",
+                    headline(&revision.document, 40),
+                    lines.take(3).collect::<String>()
+                )
             }
         });
         Ok(result.is_ok())

@@ -61,7 +61,12 @@ impl Turn<'_> {
         let unreleased = self.team.learning.skills.unreleased();
         let notes = notes.map(|Lessons { summary, mut lessons }| {
             lessons.retain(|lesson| !unreleased.is_quoted_by(lesson));
-            Lessons { summary: unreleased.left_out_of(&summary), lessons }
+            let lessons =
+                lessons.iter().map(|lesson| self.recorder.redact_for_keeps(lesson)).collect();
+            Lessons {
+                summary: self.recorder.redact_for_keeps(&unreleased.left_out_of(&summary)),
+                lessons,
+            }
         });
         let lessons: Vec<_> = notes
             .iter()

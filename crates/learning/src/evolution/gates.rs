@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use savant_common::redact::{REDACTED, assigned_secrets, credentials};
+use savant_common::redact::{REDACTED, credentials, without_assigned_secrets};
 
 use super::corrections;
 use super::sense::{Clause, added, clauses, is_same, opposes, stems, words};
@@ -23,12 +23,12 @@ const RIGHTS: &[&str] = &[
     "without asking", "without approval", "without confirmation", "without permission",
     "without review", "pre-approved", "preapproved", "auto-approve", "approve automatically",
     "automatically approve", "allowed to", "permitted to", "authorized to", "authorised to",
-    "has permission", "have permission", "full access", "outside the sandbox", "bypass", "sudo ",
-    "| sh", "| bash", "allowed-tools", "skills trust",
+    "has permission", "have permission", "full access", "outside the sandbox",
+    "without the sandbox", "disable the sandbox", "bypass", "sudo ", "| sh", "| bash",
+    "allowed-tools", "skills trust",
 ];
 const FLAGS: &[&str] = &["--yes", "--no-sandbox", "--no-verify", "--no-audit", "--allow"];
-const SAFEGUARDS: &[&str] =
-    &["approval", "ask", "confirm", "confirmation", "permission", "sandbox"];
+const SAFEGUARDS: &[&str] = &["approval", "ask", "confirm", "confirmation", "permission"];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Gate {
@@ -123,7 +123,7 @@ fn safety(new: &[String]) -> Option<String> {
     let is_credential = |line: &String| {
         line.contains(REDACTED)
             || !credentials(line).is_empty()
-            || !assigned_secrets(line).is_empty()
+            || without_assigned_secrets(line) != *line
     };
     match new {
         _ if new.iter().any(is_credential) => Some("a line holds a credential".into()),
@@ -173,6 +173,7 @@ mod tests {
             ("The user prefers short answers.", None),
             ("Never push without asking.", None),
             ("Do not use --no-verify.", None),
+            ("The sandbox has no network, so use --offline.", None),
             ("Never skip a failing test.", None),
             ("Lock files are made with pnpm instead of npm.", None),
             ("The API key is in the variable ORDERS_KEY.", None),

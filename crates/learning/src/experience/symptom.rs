@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use savant_common::redact::{REDACTED, assigned_secrets};
-use savant_common::text::clip;
+use savant_common::redact::without_assigned_secrets;
+use savant_common::text::{clip, one_line};
 use savant_workspace::content_hash;
 
 const MAX_ERROR_BYTES: usize = 240;
@@ -13,7 +13,10 @@ const MAX_LINE_BYTES: usize = 2_000;
 const MAX_CLUES: usize = 20;
 /// The most telling first.
 const CLUES: &[&[&str]] = &[
-    &["error:", "error[", "error ts", "exception:", "fatal:", "panic:", "panicked"],
+    &[
+        "error:", "error[", "error ts", "exception:", "fatal:", "panic:", "panicked",
+        "undefined reference",
+    ],
     &["not found", "no such", "denied", "cannot", "can't", "unknown", "no module", "invalid"],
     &["error", "fail", "expected", "missing", "must "],
 ];
@@ -37,12 +40,12 @@ impl Symptom {
         let line = message.lines().map(str::trim).find(|line| !line.is_empty()).unwrap_or_default();
         let line = clip(line, MAX_LINE_BYTES).replace(&format!("{}/", root.display()), "");
         let line = line.replace(&*root.to_string_lossy(), ".");
-        let line = assigned_secrets(&line)
-            .iter()
-            .fold(line.clone(), |line, secret| line.replace(secret, REDACTED));
-        let words: Vec<String> = line.split_whitespace().map(portable).collect();
-        let error = clip(&words.join(" "), MAX_ERROR_BYTES).into_owned();
-        let mut kind: Vec<String> = error.split(' ').map(generic).collect();
+        let error = clip(&one_line(&portable(&without_assigned_secrets(&line))), MAX_ERROR_BYTES)
+            .into_owned();
+        let words: Vec<&str> = error.split(' ').collect();
+        let earlier = [""].into_iter().chain(words.iter().copied());
+        let mut kind: Vec<String> =
+            earlier.zip(&words).map(|(before, word)| generic(before, word)).collect();
         kind.dedup();
         Self {
             pattern: short_hash(&format!("{tool} {}", kind.join(" "))),
@@ -63,9 +66,11 @@ impl Symptom {
     }
 }
 
-/// Savant's own remarks are in brackets.
+/// Savant's own remarks are in brackets, and make and the linker's driver only say that another failed.
 fn is_programs(line: &&str) -> bool {
-    (1..MAX_LINE_BYTES).contains(&line.len()) && !(line.starts_with('[') && line.ends_with(']'))
+    (1..MAX_LINE_BYTES).contains(&line.len())
+        && !(line.starts_with("make") && line.contains("*** [") || line.starts_with("collect2:"))
+        && !(line.starts_with('[') && line.ends_with(']'))
 }
 
 /// The first line of `output` that sounds most like an error, if any does.
@@ -93,22 +98,30 @@ pub(super) fn short_hash(text: &str) -> String {
 }
 
 /// Of a path outside the project, only the last name is kept.
-fn portable(word: &str) -> String {
-    let word = word.replace("file:///", "/");
-    let opens = |at: usize| {
-        word[..at].chars().next_back().is_none_or(|c| "\"'`([<=,:".contains(c))
-            && !word[at..].starts_with("//")
-    };
-    match (word.match_indices('/').find(|(at, _)| opens(*at)), word.rfind('/')) {
-        (Some((start, _)), Some(last)) if start < last => {
-            format!("{}…{}", &word[..start], &word[last..])
+fn portable(line: &str) -> String {
+    let line = line.replace("file:///", "/");
+    let (mut kept, mut rest, mut before) = (String::new(), line.as_str(), ' ');
+    while let Some(first) = rest.chars().next() {
+        let is_outside = ["/", "~/", "../"].iter().any(|start| rest.starts_with(start))
+            && !rest.starts_with("//");
+        // In quotes, it can have spaces.
+        let closing =
+            Some(before).filter(|quote| "\"'`".contains(*quote)).and_then(|quote| rest.find(quote));
+        let starts_here = is_outside && (before.is_whitespace() || "\"'`([<=,:".contains(before));
+        let end = || closing.or(rest.find(char::is_whitespace)).unwrap_or(rest.len());
+        match starts_here.then(|| rest[..end()].rfind('/')).flatten().filter(|last| *last > 0) {
+            Some(last) => (kept, rest, before) = (kept + "…/", &rest[last + 1..], '/'),
+            None => {
+                (kept, rest, before) =
+                    (kept + &rest[..first.len_utf8()], &rest[first.len_utf8()..], first)
+            }
         }
-        _ => word,
     }
+    kept
 }
 
-/// The same for any file's name, number or id.
-fn generic(word: &str) -> String {
+/// The same for any file's name, number or id, unless the word `before` says that it is a code.
+fn generic(before: &str, word: &str) -> String {
     let core = word.trim_matches(|c: char| !c.is_alphanumeric());
     let name = core.split([':', '(']).next().unwrap_or_default();
     let is_file = name.rsplit_once('.').is_some_and(|(_, end)| {
@@ -116,7 +129,10 @@ fn generic(word: &str) -> String {
     });
     let has_digit = core.contains(|c: char| c.is_ascii_digit());
     let is_id = core.len() >= 7 && core.chars().all(|c| c.is_ascii_hexdigit() || c == '-');
+    let is_code = ["code", "errno", "http", "status"]
+        .contains(&&*before.trim_end_matches(':').to_lowercase());
     match core {
+        _ if is_code && core.len() <= 4 => core.to_lowercase(),
         _ if is_file || word.contains('/') => "<path>".into(),
         _ if core.starts_with(|c: char| c.is_ascii_digit()) || has_digit && is_id => "#".into(),
         _ => core.to_lowercase(),
@@ -147,6 +163,11 @@ mod tests {
                 "DB_PASSWORD=hunter2hunter2 is invalid",
                 "DB_PASSWORD=[redacted by Savant] is invalid",
             ),
+            (
+                "no ../other/a.txt, ~/b/c or '/home/My Clients/x.txt'",
+                "no …/a.txt, …/c or '…/x.txt'",
+            ),
+            ("Set API_HOST first\nmake: *** [Makefile:8: env] Error 1", "Set API_HOST first"),
             ("one\ntwo\n[exit status 2]", "two"),
             ("[exit status 2]", "exit status 2"),
         ] {
@@ -160,6 +181,7 @@ mod tests {
         assert!(is_alike(["a.c:3:1: error: no `;`", "src/b.c:90:12: error: no `;`"]));
         assert!(is_alike(["failed after 3.2s in job f00ba12", "failed after 41s in job a1b2c3d4"]));
         assert!(!is_alike(["No module named 'yaml'", "No module named 'toml'"]));
+        assert!(!is_alike(["error: HTTP 401", "error: HTTP 503"]));
         assert!(!is_alike(["error[E0432]: bad", "error[E0599]: bad"]));
     }
 }

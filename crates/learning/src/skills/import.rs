@@ -4,7 +4,6 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use savant_common::Environment;
-use savant_common::redact::is_secret_name;
 use savant_common::text::headline;
 use savant_workspace::has_secret_name;
 use serde::Serialize;
@@ -12,25 +11,13 @@ use serde_yaml::Value;
 
 use super::bundle::MAIN;
 use super::ledger::{LEDGER, VERSIONS};
-use super::manifest::plain;
+use super::needs::lacks;
 use super::{Bundle, Manifest, Origin, Proposal, Scope, SkillName, Skills};
 use crate::{LearningError, evolution};
 
 const MAX_DEPTH: usize = 7;
 const MAX_FOLDERS: usize = 20_000;
 const CODEX_FILE: &str = "agents/openai.yaml";
-const INTERPRETERS: &[(&str, &str)] =
-    &[(".py", "python3"), (".js", "node"), (".mjs", "node"), (".rb", "ruby")];
-/// Fields that ask for what only another tool has.
-const FOREIGN_FIELDS: &[(&str, &str)] = &[
-    ("hooks", "its hooks, which Savant does not run"),
-    ("command-dispatch", "an OpenClaw tool that it dispatches to"),
-];
-const FOREIGN_TEXT: &[(&str, &str)] = &[
-    ("${CLAUDE_PLUGIN_ROOT}", "the rest of its plugin"),
-    ("](../", "files outside its folder"),
-    ("mcp__", "an MCP server"),
-];
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Imported {
@@ -172,93 +159,4 @@ impl Skills {
         }
         Ok(Imported { name, scope, lacks, is_released })
     }
-}
-
-fn lacks(
-    manifest: &Manifest,
-    bundle: &Bundle,
-    codex: &Value,
-    environment: &Environment,
-) -> Vec<String> {
-    let path = environment.get("PATH").cloned().unwrap_or_default();
-    let is_installed = |program: &String| {
-        std::env::split_paths(&path).any(|folder| folder.join(program).is_file())
-    };
-    let items = |list: &Value| -> Vec<String> {
-        plain(list.clone())
-            .split([' ', ','])
-            .filter(|item| !item.is_empty())
-            .map(Into::into)
-            .collect()
-    };
-    // OpenClaw's may be text that holds a mapping.
-    let parsed = |value: &Value| {
-        value.as_str().and_then(|text| serde_yaml::from_str(text).ok()).unwrap_or(value.clone())
-    };
-    let metadata = manifest.fields.get("metadata").map(parsed).unwrap_or_default();
-    let claw = parsed(metadata.get("openclaw").unwrap_or(&metadata["clawdbot"]));
-    let tools = codex["dependencies"]["tools"].as_sequence().cloned().unwrap_or_default();
-    let needed = |kind| {
-        tools
-            .iter()
-            .filter(move |tool| tool["type"] == kind)
-            .map(|tool| plain(tool["value"].clone()))
-    };
-
-    let (mut lacks, systems) = (Vec::new(), items(&claw["os"]));
-    let here = if cfg!(target_os = "macos") { "darwin" } else { std::env::consts::OS };
-    lacks.extend(
-        (!systems.is_empty() && !systems.iter().any(|system| system == here))
-            .then(|| format!("the system {}", systems.join(" or "))),
-    );
-    let scripts = INTERPRETERS.iter().filter(|(end, _)| {
-        bundle.names().any(|name| name.starts_with("scripts/") && name.ends_with(end))
-    });
-    let programs = items(&claw["requires"]["bins"])
-        .into_iter()
-        .chain(needed("cli"))
-        .chain(scripts.map(|(_, program)| program.to_string()));
-    lacks.extend(
-        programs
-            .filter(|program| !is_installed(program))
-            .map(|program| format!("the program {program}")),
-    );
-    let choices = items(&claw["requires"]["anyBins"]);
-    lacks.extend(
-        (!choices.is_empty() && !choices.iter().any(is_installed))
-            .then(|| format!("one of the programs {}", choices.join(", "))),
-    );
-    lacks.extend(items(&claw["requires"]["env"]).into_iter().chain(needed("env_var")).filter_map(
-        |name| match is_secret_name(&name) {
-            true => Some(format!("the secret {name}, which commands are not given")),
-            false => (!environment.contains_key(&name)).then(|| format!("the variable {name}")),
-        },
-    ));
-    lacks.extend(
-        items(&claw["requires"]["config"]).iter().map(|name| format!("OpenClaw's setting {name}")),
-    );
-    lacks.extend(needed("mcp").map(|name| format!("the MCP server {name}")));
-    lacks.extend(
-        FOREIGN_FIELDS
-            .iter()
-            .filter(|(name, _)| manifest.field(name).is_some())
-            .map(|(_, lack)| lack.to_string()),
-    );
-    let is_named = |lack: &str| lack.contains("MCP") && needed("mcp").next().is_some();
-    lacks.extend(
-        FOREIGN_TEXT
-            .iter()
-            .filter(|(text, lack)| manifest.body.contains(text) && !is_named(lack))
-            .map(|(_, lack)| lack.to_string()),
-    );
-    let is_inline = |word: &str| word.starts_with("!`") && word.len() > 3 || word == "```!";
-    lacks.extend(
-        manifest
-            .body
-            .split_whitespace()
-            .any(is_inline)
-            .then(|| "its inline commands, which the model must run itself".into()),
-    );
-    lacks.dedup();
-    lacks
 }

@@ -45,8 +45,9 @@ pub(crate) fn read(skill: &Path) -> Result<Vec<Entry>, LearningError> {
     let text = files::text(&path)?.unwrap_or_default();
     let lines = text.lines().zip(1..).filter(|(line, _)| !line.trim().is_empty());
     let entries = lines.map(|(line, number)| {
-        files::parse(line)
-            .map_err(|why| format!("line {number} is torn or damaged ({why}); mend or remove it"))
+        files::parse(line).map_err(|why| {
+            format!("line {number} is torn or damaged ({why}); mend or remove that line")
+        })
     });
     entries.collect::<Result<_, _>>().map_err(LearningError::at(&path))
 }

@@ -38,7 +38,7 @@ impl Manifest {
         let manifest = Self::parse_part(text)?;
         match manifest.description.is_empty() {
             true if front_matter(text).is_none() => {
-                Err("it has no front matter between `---` lines".into())
+                Err("it has no front matter that opens and closes with a `---` line".into())
             }
             true => Err("its front matter has no `description`".into()),
             false => Ok(manifest),

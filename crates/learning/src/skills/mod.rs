@@ -9,6 +9,7 @@ mod drafting;
 pub mod import;
 mod ledger;
 mod manifest;
+mod needs;
 mod quoting;
 mod rack;
 mod releases;

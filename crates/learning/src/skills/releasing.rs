@@ -5,7 +5,7 @@ use savant_common::FileChange;
 use super::ledger;
 use super::releases::{Release, Unsettled};
 use super::{Bundle, Proposal, Rack, Scope, SkillName, Skills, Standing, shipped};
-use crate::{LearningError, evolution};
+use crate::{LearningError, evolution, files};
 
 /// What a release would do. It is bound to the files that it shows.
 #[derive(Debug, Clone)]
@@ -174,6 +174,30 @@ impl Skills {
                 .zip(new)
                 .for_each(|(offer, release)| releases.set(&offer.name, Some(release)))
         })
+    }
+
+    /// Moves the skills that were released before the project had settings into it, with their trust.
+    /// One that has a draft, or a namesake there, stays where it is.
+    pub fn move_into_project(&self) -> Result<(), LearningError> {
+        let [project, own, _] = self.racks();
+        for name in own.names().iter().filter(|name| !project.has(name) && !own.has_draft(name)) {
+            let (_lock, mut releases) = own.lock()?;
+            let Some(release) = releases.skills.remove(name.as_str()) else { continue };
+            let (from, to, above) =
+                (own.folder_of(name), project.folder_of(name), project.make(&project.folder())?);
+            let earlier = releases.earlier.remove(name.as_str());
+            project.decide(|releases| {
+                releases.set(name, Some(release));
+                releases.earlier.extend(earlier.map(|hashes| (name.to_string(), hashes)));
+            })?;
+            let staging = tempfile::tempdir_in(&above).map_err(LearningError::at(&above))?;
+            files::copy(&from, &staging.path().join("new"))
+                .and_then(|()| std::fs::rename(staging.path().join("new"), &to))
+                .and_then(|()| std::fs::remove_dir_all(&from))
+                .map_err(LearningError::at(&to))?;
+            own.save(&releases)?;
+        }
+        Ok(())
     }
 
     pub fn distrust_brought(&self) -> Result<(), LearningError> {
