@@ -1,5 +1,7 @@
 //! Groups failures that are alike, and follows them over time.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+
 use jiff::Timestamp;
 use rustc_hash::FxHashMap;
 use serde::Serialize;
@@ -75,11 +77,11 @@ impl Journal {
     }
 
     fn group_last(&self, bytes: u64, now: Timestamp) -> Result<Grouping, LearningError> {
-        let (mut places, mut patterns) = (FxHashMap::<Box<str>, usize>::default(), Vec::new());
+        let (mut places, mut patterns) = (FxHashMap::<u64, usize>::default(), Vec::new());
         let start = now.as_millisecond() - WINDOW_MS;
         let damaged = self.visit(bytes, |experience| {
-            let place = places.get(&*experience.pattern).copied().unwrap_or_else(|| {
-                places.insert(experience.pattern.as_ref().into(), patterns.len());
+            let key = BuildHasherDefault::<DefaultHasher>::default().hash_one(&experience.pattern);
+            let place = *places.entry(key).or_insert_with(|| {
                 patterns.push(Pattern {
                     id: experience.pattern.into(),
                     tool: experience.tool.into(),

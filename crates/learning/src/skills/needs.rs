@@ -12,9 +12,11 @@ use serde_yaml::Value;
 use super::manifest::plain;
 use super::{Bundle, Manifest};
 
-const BUILTINS: &str = ". : [ alias break cd continue declare echo eval exit export false getopts let local \
+const BUILTINS: &str = ". : [ alias break cd command continue declare echo eval exit export false getopts let local \
     mapfile popd printf pushd pwd read readarray readonly return set shift shopt source test trap true type \
     umask unset wait";
+const FOR_READING: &[&str] =
+    &["assets", "examples", "reference", "references", "templates", "tests"];
 /// Finding a top-level module runs none of its code.
 const FIND_MODULES: &str =
     "import importlib.util as u, sys; print(*(m for m in sys.argv[1:] if not u.find_spec(m)))";
@@ -135,10 +137,11 @@ pub(super) fn lacks(
     lacks
 }
 
-/// The text of each file under `scripts/` with this ending.
+/// The text of each file with this ending that is there to be run.
 fn scripts<'a>(bundle: &'a Bundle, ending: &'a str) -> impl Iterator<Item = String> {
-    let names =
-        bundle.names().filter(move |name| name.starts_with("scripts/") && name.ends_with(ending));
+    let names = bundle.names().filter(move |name| {
+        name.ends_with(ending) && !name.split('/').any(|part| FOR_READING.contains(&part))
+    });
     names.filter_map(|name| bundle.text(name))
 }
 
