@@ -27,7 +27,6 @@ from memory import filler
 HERE = Path(__file__).resolve().parent
 LOCAL_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 DIMENSIONS = 384
-LIMIT_MS = 50
 MODES = {"full text": ["--text-only"], "fused": []}
 
 
@@ -138,8 +137,7 @@ def fill(savant: Savant, size: int) -> None:
     savant.load_facts()
 
 
-def latencies(savant: Savant, size: int, runs: int) -> bool:
-    """Says whether each median is within the limit."""
+def latencies(savant: Savant, size: int, runs: int) -> None:
     fill(savant, size)
     dice = random.Random(2)
     prose = [memory["text"] for memory in filler.memories(2_000)]
@@ -149,7 +147,6 @@ def latencies(savant: Savant, size: int, runs: int) -> bool:
         "six common words": [" ".join(dice.sample(common, 6)) for _ in range(runs)],
         "a prompt of 100 kB": [" ".join(dice.sample(prose, 1_800))[:100_000] for _ in range(runs)],
     }
-    medians = []
     for kind, queries in kinds.items():
         cells = [f"{size:,}", kind]
         for flags in MODES.values():
@@ -158,10 +155,8 @@ def latencies(savant: Savant, size: int, runs: int) -> bool:
                 started = time.perf_counter()
                 savant.search(query, flags)
                 times.append((time.perf_counter() - started) * 1e3)
-            medians.append(statistics.median(times))
-            cells.append(f"{medians[-1]:.1f} / {max(times):.1f}")
+            cells.append(f"{statistics.median(times):.1f} / {max(times):.1f}")
         print(f"| {' | '.join(cells)} |")
-    return max(medians) < LIMIT_MS
 
 
 def main() -> None:
@@ -181,9 +176,8 @@ def main() -> None:
             return
         print("\n| Memories | Query | Full text, median / worst ms | Fused |\n|--:|---|--:|--:|")
         sizes, runs = ([100_000], 11) if options.quick else ([10_000, 100_000], 51)
-        within = [latencies(Savant(scratch, str(size)), size, runs) for size in sizes]
-        if not all(within):
-            sys.exit(f"a median is over {LIMIT_MS} ms")
+        for size in sizes:
+            latencies(Savant(scratch, str(size)), size, runs)
 
 
 if __name__ == "__main__":

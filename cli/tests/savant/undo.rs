@@ -213,9 +213,11 @@ fn g6_looking_at_a_repository_never_takes_its_lock() {
     let commits = "for n in $(seq 60); do echo $n > a; git commit -qam $n; done";
     let mut user = project.program("sh").args(["-ec", commits]).spawn().unwrap();
     while user.try_wait().unwrap().is_none() {
-        project.run([shell("git status"), shell("git diff; git clean -f none"), done()]);
+        // A plain `git diff` can refresh the index, whatever GIT_OPTIONAL_LOCKS says.
+        project.run([shell("git status"), shell("git diff --cached; git clean -f none"), done()]);
     }
-    assert!(user.wait().unwrap().success() && !project.has(".git/index.lock"));
+    let output = user.wait_with_output().unwrap();
+    assert!(output.status.success() && !project.has(".git/index.lock"), "{output:?}");
 }
 
 #[test]
