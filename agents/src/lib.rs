@@ -28,7 +28,7 @@ const READ: &[&str] = &["read_files", "list_files", "code_search", "code_graph"]
 const WRITE: &[&str] = &["str_replace", "write_file", "apply_patch"];
 const RUN: &[&str] = &["run_command", "jobs"];
 const WEB: &[&str] = &["web_search", "read_url", "package_lookup"];
-const OTHER: &[&str] = &["delegate", "sequentialthinking", "skill", "todo_list", "give_up"];
+const OTHER: &[&str] = &["delegate", "sequentialthinking", "mcp", "skill", "todo_list", "give_up"];
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Role {
@@ -86,7 +86,7 @@ impl Role {
         let has = |tools: &[&str]| self.tools.iter().any(|tool| tools.contains(&tool.as_str()));
         Rights {
             // An edit and a command both show what a file holds.
-            read: has(READ) || has(WRITE) || has(RUN),
+            read: has(READ) || has(&["mcp"]) || has(WRITE) || has(RUN),
             write: has(WRITE),
             run: has(RUN),
             web: has(WEB),

@@ -112,6 +112,11 @@ pub enum Shared {
         #[command(subcommand)]
         command: Option<crate::lessons::Experiences>,
     },
+    /// List, add and remove MCP servers, or be one
+    Mcp {
+        #[command(subcommand)]
+        command: Option<crate::mcp::Command>,
+    },
     /// Write this project's settings file, and keep the team's records in the repository
     Init,
     /// Judge a change by anyone, with no model: run the checks, experiment, and read it

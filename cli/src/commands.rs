@@ -18,6 +18,7 @@ pub async fn carry_out(command: Shared) -> Result<u8, Failure> {
         Shared::Skills { command } => return crate::skills::skills(&client()?, command).await,
         Shared::Lessons { command } => return crate::lessons::lessons(&client()?, command).await,
         Shared::Experiences { command } => crate::lessons::experiences(&client()?, command)?,
+        Shared::Mcp { command } => return crate::mcp::mcp(&client()?, command).await,
         Shared::Init => reports::init(&client()?.init()?),
         Shared::Audit(args) => return audit::audit(args).await,
         Shared::Attest(args) => return audit::attest(args).await,

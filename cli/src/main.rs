@@ -12,6 +12,7 @@ mod fids;
 mod graph;
 mod keyboard;
 mod lessons;
+mod mcp;
 mod memory;
 mod operator;
 mod options;
@@ -24,9 +25,11 @@ mod skills;
 mod tui;
 
 use std::process::ExitCode;
+use std::sync::LazyLock;
 
 use clap::CommandFactory;
 use savant_sdk::SavantClient;
+use savant_sdk::mcp::Hub;
 
 use args::{Args, Command};
 use run::Purpose;
@@ -93,5 +96,7 @@ fn trace_if_asked() {
 fn client() -> Result<SavantClient, Failure> {
     let variables = std::env::vars_os()
         .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
-    Ok(SavantClient::new(".".as_ref(), variables.collect())?)
+    // A session makes a client for each command, and they share its servers.
+    static HUB: LazyLock<Hub> = LazyLock::new(Hub::default);
+    Ok(SavantClient::new(".".as_ref(), variables.collect())?.sharing(HUB.clone()))
 }

@@ -25,6 +25,8 @@ pub enum Scope {
     Expose,
     /// Reading pages from a host, or from one of its subdomains.
     Web,
+    /// Calling the tools of an MCP server, or one of them.
+    Mcp,
 }
 
 const SCOPES: &[(Scope, &str)] = &[
@@ -35,6 +37,7 @@ const SCOPES: &[(Scope, &str)] = &[
     (Scope::Destroy, "destroy"),
     (Scope::Expose, "expose"),
     (Scope::Web, "web"),
+    (Scope::Mcp, "mcp"),
 ];
 
 /// Written as the first words of a command, or as `SCOPE: PATTERN`.
@@ -49,7 +52,7 @@ pub struct Rule {
 #[error(
     "`{0}` is not a rule; write a command's first words, such as `git clean`, or one of `edit: GLOB`, \
      `network: COMMAND`, `discard: COMMAND`, `destroy: COMMAND`, `folder: /PATH`, `web: HOST`, \
-     `expose: loopback` and `expose: secrets`"
+     `mcp: SERVER`, `mcp: SERVER/TOOL`, `expose: loopback` and `expose: secrets`"
 )]
 pub struct RuleError(String);
 
@@ -75,6 +78,7 @@ impl FromStr for Rule {
         let is_valid = |Rule { scope, pattern }: &Rule| match scope {
             Scope::Edit => !pattern.is_empty() && globset::Glob::new(pattern).is_ok(),
             Scope::Web => !pattern.is_empty() && !pattern.contains(['/', ' ']),
+            Scope::Mcp => !pattern.is_empty(),
             Scope::Folder => pattern.starts_with('/'),
             Scope::Expose => ["loopback", "secrets"].contains(&pattern.as_str()),
             _ => shlex::split(pattern).is_some_and(|words| !words.is_empty()),

@@ -36,6 +36,7 @@ pub struct Settings {
     /// Files that no model may read, as `.gitignore` patterns.
     pub exclude: Vec<String>,
     pub hooks: Vec<Hook>,
+    pub mcp_servers: BTreeMap<String, McpServer>,
     pub learning: Learning,
     pub terminal: Terminal,
     /// The operator's decisions about each project, by its path.
@@ -381,9 +382,18 @@ pub struct Grants {
 #[derive(Debug, Clone, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct McpServer {
+    /// A program that speaks on its standard input and output.
     pub command: Option<String>,
     pub args: Vec<String>,
+    /// For the program, besides your own less secrets. In any value, `${NAME}` stands for a variable.
+    pub env: BTreeMap<String, String>,
+    /// Or the address of a server that speaks Streamable HTTP.
     pub url: Option<String>,
+    pub headers: BTreeMap<String, String>,
+    /// The variable that holds the token for `url`.
+    pub bearer_token_env: Option<String>,
+    /// For one call; 300 by default.
+    pub timeout_seconds: Option<u64>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Deserialize, JsonSchema)]

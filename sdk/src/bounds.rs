@@ -86,7 +86,7 @@ impl SavantClient {
         let has_records = self.root.join(PROJECT_FILE).is_file();
         let records = RECORDS.iter().filter(|_| has_records).map(|name| self.root.join(name));
         protected.extend(records.filter(|path| Some(path) != scratchpad.as_ref()));
-        protected.extend(self.scripts_of(&settings.hooks));
+        protected.extend(self.scripts_of(&settings.hooks, &settings.mcp_servers));
         protected.extend(
             [settings::USER_FILE, credentials::FILE, attest::KEY_FILE, RELEASES]
                 .map(|name| self.home.join(name)),

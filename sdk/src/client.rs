@@ -29,6 +29,7 @@ pub struct SavantClient {
     pub(crate) environment: Environment,
     /// Where the operator is, which can be below the project's root.
     pub(crate) folder: PathBuf,
+    pub(crate) hub: savant_mcp::Hub,
 }
 
 /// One turn's worth of work.
@@ -115,7 +116,13 @@ impl SavantClient {
     pub fn new(folder: &Path, environment: Environment) -> Result<Self, Error> {
         let folder = folder.canonicalize().map_err(Error::at(folder))?;
         let root = places::project_root(&folder, &environment).to_owned();
-        Ok(Self { root, home: places::home(&environment)?, environment, folder })
+        Ok(Self {
+            root,
+            home: places::home(&environment)?,
+            environment,
+            folder,
+            hub: Default::default(),
+        })
     }
 
     /// Runs a task to its verdict. The last event that `frontend` gets is the same outcome.
@@ -215,6 +222,13 @@ impl SavantClient {
             count(history.damaged, "record")
         );
         effective.notices.extend((history.damaged > 0).then_some(damage));
+        // Upkeep calls no tool.
+        let (servers, problems) = if assignment.is_upkeep() {
+            Default::default()
+        } else {
+            self.start_servers(&effective.settings, &mut redactor)?
+        };
+        effective.notices.extend(problems.into_values());
         let mind = self.mind(&effective.settings, &keys);
         let mut learning = Learning::new(
             self.library(),
@@ -225,6 +239,7 @@ impl SavantClient {
         effective.notices.append(&mut learning.catalog.notices);
         Ok(Setup {
             learning,
+            servers,
             conversation,
             log,
             client: Client::new(models, effective.settings.limits.retries),

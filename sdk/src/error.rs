@@ -62,6 +62,8 @@ pub enum Error {
     NotInitialised,
     #[error("{0}")]
     Container(String),
+    #[error("{0}")]
+    Mcp(String),
     #[error("a FID needs a title")]
     NoTitle,
     #[error("the plan of {0}, as it now reads, is not approved; see `savant fid approve`")]

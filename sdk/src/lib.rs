@@ -33,6 +33,7 @@ mod init;
 mod killed;
 pub mod learning;
 mod lessons;
+pub mod mcp;
 pub mod memory;
 mod places;
 mod prompts;
@@ -40,6 +41,7 @@ mod push;
 mod review;
 mod roles;
 
+mod serving;
 mod settings;
 mod shell;
 mod skills;

@@ -3,22 +3,32 @@
 //! A file that cannot be understood is an error that names its line and field. It is never
 //! replaced, and never read as if it were empty.
 
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::Path;
 
 use savant_common::Mode;
-use savant_common::settings::{PROJECT_FILE, ProjectSettings, Settings};
+use savant_common::settings::{McpServer, PROJECT_FILE, ProjectSettings, Settings};
 use savant_common::text::decode;
 use savant_workspace::read_regular;
+use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use toml_edit::{DocumentMut, Item, Key, Table, Value};
 
 use crate::Error;
 
 pub(crate) const USER_FILE: &str = "settings.toml";
+pub(crate) const MCP_FILE: &str = ".mcp.json";
 const VERSION: u32 = 1;
 const MAX_BYTES: usize = 1 << 20;
+
+pub(crate) struct Project {
+    pub settings: ProjectSettings,
+    /// What trust is bound to.
+    pub text: String,
+    pub notices: Vec<String>,
+}
 
 pub(crate) fn user(home: &Path) -> Result<Settings, Error> {
     let path = home.join(USER_FILE);
@@ -26,8 +36,67 @@ pub(crate) fn user(home: &Path) -> Result<Settings, Error> {
     check_version(settings.version, &path).map(|()| settings)
 }
 
-/// A project's settings, and the text that they came from.
-pub(crate) fn project(root: &Path) -> Result<(ProjectSettings, String), Error> {
+/// A project's settings, with the servers of its `.mcp.json`, and the text that they came from.
+pub(crate) fn project(root: &Path) -> Result<Project, Error> {
+    let (mut settings, mut text, mut notices) =
+        own_file(root).map(|(settings, text)| (settings, text, Vec::new()))?;
+    let path = root.join(MCP_FILE);
+    // It is another tool's file, so a fault in it stops nothing else.
+    match read(&path).and_then(|json| {
+        Ok((
+            other_tools_servers(&json, &mut notices)
+                .map_err(|error| malformed(&path, Some(error.line()), error.to_string()))?,
+            json,
+        ))
+    }) {
+        Ok((servers, json)) => {
+            text.extend((!servers.is_empty()).then_some(json));
+            settings.mcp_servers = servers.into_iter().chain(settings.mcp_servers).collect();
+        }
+        Err(error) => notices.push(format!("The servers in {MCP_FILE} are off: {error}")),
+    }
+    Ok(Project { settings, text, notices })
+}
+
+/// In the form that Claude Code and others read. Their own fields are passed over.
+fn other_tools_servers(
+    json: &str,
+    notices: &mut Vec<String>,
+) -> serde_json::Result<BTreeMap<String, McpServer>> {
+    #[derive(Deserialize)]
+    struct File {
+        #[serde(default, rename = "mcpServers")]
+        servers: BTreeMap<String, Entry>,
+    }
+    #[derive(Default, Deserialize)]
+    #[serde(default)]
+    struct Entry {
+        r#type: String,
+        disabled: bool,
+        command: Option<String>,
+        args: Vec<String>,
+        env: BTreeMap<String, String>,
+        url: Option<String>,
+        headers: BTreeMap<String, String>,
+    }
+    let file: File = serde_json::from_str(if json.trim().is_empty() { "{}" } else { json })?;
+    let servers = file.servers.into_iter().filter_map(
+        |(name, Entry { r#type, disabled, command, args, env, url, headers })| {
+            let is_old = ["sse", "ws"].contains(&&*r#type.to_lowercase());
+            notices.extend((is_old && !disabled).then(|| {
+                format!(
+                    "The MCP server {name} is off: Savant speaks Streamable HTTP, and not `{type}`."
+                )
+            }));
+            (!is_old && !disabled).then(|| {
+                (name, McpServer { command, args, env, url, headers, ..McpServer::default() })
+            })
+        },
+    );
+    Ok(servers.collect())
+}
+
+fn own_file(root: &Path) -> Result<(ProjectSettings, String), Error> {
     let path = root.join(PROJECT_FILE);
     let text = read(&path)?;
     let parsed: Option<ProjectSettings> = serde_yaml::from_str(&text).map_err(|error| {

@@ -237,6 +237,8 @@ impl SavantClient {
         let mut setup = self.prepare(&mut task, Assignment::Converse).await?;
         setup.site = (setup.relocate)(root).map_err(Error::Trial)?;
         setup.hooks.push(Hook::CAPTURE);
+        // They work on the project itself, or on the world.
+        setup.servers.clear();
         (setup.learning.journal, setup.learning.is_trial) = (journal, true);
         if let Some((name, bundle)) = skill {
             setup.learning.catalog =

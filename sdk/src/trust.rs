@@ -1,12 +1,13 @@
 //! A project's settings can run programs and send keys elsewhere, so those parts count only once the
 //! operator has seen them. Trust is kept outside the project, against the hash of what was seen.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use savant_agent_runtime::Standards;
 use savant_common::Mode;
 use savant_common::settings::{
-    Container, Grants, Hook, HookAction, PROJECT_FILE, ProjectSettings, Settings,
+    Container, Grants, Hook, HookAction, McpServer, PROJECT_FILE, ProjectSettings, Settings,
 };
 use savant_common::text::{count, headline};
 use savant_echo::Script;
@@ -14,7 +15,8 @@ use savant_learning::evolution::is_document;
 use savant_learning::skills::Offer;
 use savant_workspace::{content_hash, read_regular};
 
-use crate::{Error, SavantClient, settings};
+use crate::settings::{self, MCP_FILE, Project};
+use crate::{Error, SavantClient, mcp};
 
 const INTERPRETERS: &[&str] = &[
     "bash", "bun", "deno", "node", "perl", "python", "python3", "ruby", "sh", "source", "zsh", ".",
@@ -61,7 +63,7 @@ impl Effective {
 
 impl SavantClient {
     pub fn trust_request(&self) -> Result<TrustRequest, Error> {
-        let (project, text) = settings::project(&self.root)?;
+        let Project { settings: project, text, .. } = settings::project(&self.root)?;
         let (mut request, skills) = (
             self.examine(&project, &text, &settings::user(&self.home)?),
             self.library().brought()?,
@@ -92,20 +94,25 @@ impl SavantClient {
     }
 
     pub(crate) fn effective_settings(&self) -> Result<Effective, Error> {
-        let (mut settings, (mut project, text)) =
+        let (mut settings, Project { settings: mut project, text, mut notices }) =
             (settings::user(&self.home)?, settings::project(&self.root)?);
-        let (request, mut notices) = (self.examine(&project, &text, &settings), Vec::new());
+        let request = self.examine(&project, &text, &settings);
         if !request.is_trusted && !request.powers.is_empty() {
-            notices.push(format!("The hooks, grants, container, providers, servers and allow rules in {PROJECT_FILE} are off until you run `savant trust`."));
+            let also = if self.root.join(MCP_FILE).exists() {
+                format!(" and {MCP_FILE}")
+            } else {
+                String::new()
+            };
+            notices.push(format!("The hooks, grants, container, providers, servers and allow rules in {PROJECT_FILE}{also} are off until you run `savant trust`."));
             project.permissions.allow.clear();
             project.container = None;
             (project.hooks, project.grants, project.providers, project.mcp_servers) =
                 Default::default();
         }
-        notices.extend(
-            (!project.mcp_servers.is_empty())
-                .then(|| "This version of Savant starts no MCP servers.".to_owned()),
-        );
+        let servers =
+            std::mem::take(&mut settings.mcp_servers).into_iter().chain(project.mcp_servers);
+        settings.mcp_servers =
+            servers.map(|(name, server)| (mcp::plain_name(&name), server)).collect();
         settings.permissions.extend(project.permissions);
         // The user's own come last, so that a project's `!pattern` cannot undo one.
         settings.exclude.splice(..0, project.exclude);
@@ -154,9 +161,17 @@ impl SavantClient {
             });
         }
         for (name, server) in mcp_servers {
-            let target: Vec<_> =
-                server.command.iter().chain(&server.args).chain(&server.url).cloned().collect();
-            powers.push(format!("use the MCP server {name}: {}", target.join(" ")));
+            let given = server
+                .env
+                .iter()
+                .chain(&server.headers)
+                .map(|(name, value)| format!(", with {name}={value}"));
+            let token = server.bearer_token_env.iter().map(|name| format!(", with your {name}"));
+            powers.push(format!(
+                "use the MCP server {name}: {}{}",
+                mcp::target(server),
+                given.chain(token).collect::<String>()
+            ));
         }
         for (name, provider) in providers {
             let key = provider.api_key_env.as_deref().unwrap_or("your key");
@@ -189,7 +204,7 @@ impl SavantClient {
             );
         }
         let scripts = self
-            .scripts_of(hooks)
+            .scripts_of(hooks, mcp_servers)
             .into_iter()
             .map(|path| content_hash(&read_regular(&path).unwrap_or_default()));
         let hash = if powers.is_empty() {
@@ -204,19 +219,29 @@ impl SavantClient {
         TrustRequest { powers, is_trusted, hash, skills: Vec::new() }
     }
 
-    /// The project's files that `hooks` run directly. They are part of what is trusted, and protected.
-    pub(crate) fn scripts_of(&self, hooks: &[Hook]) -> Vec<PathBuf> {
+    /// The project's files that `hooks` and `servers` run directly. They are part of what is trusted, and protected.
+    pub(crate) fn scripts_of(
+        &self,
+        hooks: &[Hook],
+        servers: &BTreeMap<String, McpServer>,
+    ) -> Vec<PathBuf> {
         let lines = hooks.iter().filter_map(|hook| {
-            if let HookAction::Command(line) = &hook.action { Some(line) } else { None }
+            if let HookAction::Command(line) = &hook.action { Some(line.clone()) } else { None }
         });
-        let names = lines.flat_map(|line| Script::parse(line).commands).filter_map(|command| {
-            let script = command.arguments.iter().flatten().find(|word| !word.starts_with('-'));
-            let script = script.filter(|name| {
-                INTERPRETERS.contains(&command.name()) && !name.contains(char::is_whitespace)
-            });
-            let name = script.or(Some(&command.program).filter(|program| program.contains('/')))?;
-            Some(command.folder.clone()?.join(name))
+        let started = servers.values().filter_map(|server| {
+            shlex::try_join(server.command.iter().chain(&server.args).map(String::as_str)).ok()
         });
+        let names = lines.chain(started).flat_map(|line| Script::parse(&line).commands).filter_map(
+            |command| {
+                let script = command.arguments.iter().flatten().find(|word| !word.starts_with('-'));
+                let script = script.filter(|name| {
+                    INTERPRETERS.contains(&command.name()) && !name.contains(char::is_whitespace)
+                });
+                let name =
+                    script.or(Some(&command.program).filter(|program| program.contains('/')))?;
+                Some(command.folder.clone()?.join(name))
+            },
+        );
         names
             .map(|name| self.root.join(name).components().collect::<PathBuf>())
             .filter(|path| path.starts_with(&self.root) && !path.is_dir())

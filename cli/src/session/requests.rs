@@ -89,6 +89,7 @@ impl Request {
                     | Shared::Sessions { .. }
                     | Shared::Roles { .. }
                     | Shared::Doctor { .. }
+                    | Shared::Mcp { command: None | Some(crate::mcp::Command::List { .. }) }
                     | Shared::Fid(fids::Command::List { .. } | fids::Command::Show { .. })
             ),
             Self::Slash(slash) => matches!(

@@ -28,8 +28,8 @@ const GROUPS: &[(&str, &[&str])] = &[
     (
         "Settings",
         &[
-            "model", "effort", "provider", "mode", "permissions", "dev", "init", "trust", "config",
-            "doctor",
+            "model", "effort", "provider", "mode", "permissions", "mcp", "dev", "init", "trust",
+            "config", "doctor",
         ],
     ),
 ];

@@ -12,7 +12,7 @@ const LAYERS: &[&[&str]] = &[
     &["savant-agent-runtime"],
     &["savant-tools"],
     &["savant-audit", "savant-learning"],
-    &["savant-knowledge-graph"],
+    &["savant-knowledge-graph", "savant-mcp"],
     &["savant-agents"],
     &["savant-echo"],
     &[

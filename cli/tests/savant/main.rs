@@ -12,6 +12,7 @@ mod harness;
 mod hooks;
 mod layers;
 mod learning;
+mod mcp;
 mod memory;
 mod output;
 mod protocol;

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use savant_audit::Rule;
 use savant_common::settings::EditFormat;
-use savant_common::text::tail;
+use savant_common::text::{some_of, tail};
 use savant_common::{Event, Evidence, Finding, Mode, Outcome, Preamble, Severity};
 use savant_tools::whole_files;
 use savant_workspace::Secrets;
@@ -65,6 +65,13 @@ impl Turn<'_> {
                 if commands.is_empty() { "none found".into() } else { commands.join(", ") },
             );
         }
+        let servers = self.tools.server_names();
+        system.extend((!servers.is_empty()).then(|| {
+            format!(
+                "\nMCP servers, whose tools `find_tools` finds: {}\n",
+                some_of(&servers, MAX_LISTED_NAMES)
+            )
+        }));
         Preamble { edit_format, system: system + &self.teachings(), tools }
     }
 }

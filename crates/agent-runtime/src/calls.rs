@@ -7,7 +7,7 @@ use futures_util::future::join_all;
 use savant_common::settings::HookEvent;
 use savant_common::text::headline;
 use savant_common::{Event, Mode, ToolCall, ToolResult};
-use savant_echo::{Effect, Place};
+use savant_echo::{Effect, Place, Run, Script};
 use savant_tools::{Action, Order, Output};
 use savant_workspace::{Location, content_hash};
 use tracing::Instrument;
@@ -20,6 +20,20 @@ use crate::turn::Turn;
 
 const MAX_SUBJECT_BYTES: usize = 200;
 const MAX_PARALLEL_READS: usize = 16;
+
+/// An MCP server can change the project as a command can, and that is to be judged and undone alike.
+fn for_the_watch(effect: &Effect) -> Cow<'_, Effect> {
+    match effect {
+        Effect::Foreign(call) => {
+            // Naming git has the index kept too.
+            let line = if call.is_read_only { String::new() } else { "git".into() };
+            Cow::Owned(
+                Run { script: Script { line, ..Script::default() }, ..Run::default() }.into(),
+            )
+        }
+        effect => Cow::Borrowed(effect),
+    }
+}
 
 impl Turn<'_> {
     pub(crate) async fn run_calls(&mut self, calls: &[ToolCall]) -> Result<Batch, Halt> {
@@ -38,7 +52,8 @@ impl Turn<'_> {
                 break;
             }
             // A call is planned only when those before it are done, since they can move its paths.
-            let mut group = vec![self.tools.plan(call)];
+            let first = self.cancel.run_until_cancelled(self.tools.plan_any(call)).await;
+            let mut group = vec![first.ok_or(Halt::Interrupted)?];
             let is_read = |plan: &Result<Action, String>| {
                 matches!(
                     plan,
@@ -130,7 +145,10 @@ impl Turn<'_> {
                 output: &output,
             });
             if let Some(effect) = &effect {
-                self.changes.watch().map(|watch| watch.follow(effect)).transpose()?;
+                self.changes
+                    .watch()
+                    .map(|watch| watch.follow(&for_the_watch(effect)))
+                    .transpose()?;
                 self.follow_up(effect, &mut output);
             }
             let event = if output.is_error {
@@ -143,6 +161,7 @@ impl Turn<'_> {
             self.finish_call(call, subject, output);
         }
         self.rest();
+        self.tell_of_servers();
         let files = self.tools.context().editor.memory().take_news();
         if !files.is_empty() {
             self.recorder.record(Event::Seen { files });
@@ -160,7 +179,7 @@ impl Turn<'_> {
         if let Some(refusal) = self.refusal(effect).await? {
             return Ok(Some(refusal));
         }
-        self.prepare(effect).await?;
+        self.prepare(&for_the_watch(effect)).await?;
         if let Some(objection) = self.tool_hooks(HookEvent::PreToolUse, call, None).await.objection
         {
             return Ok(Some(format!("This call was not run, because {objection}")));
@@ -180,7 +199,7 @@ impl Turn<'_> {
             subject: subject.to_owned(),
             writes,
         });
-        if matches!(effect, Effect::Write(_) | Effect::Run(_)) {
+        if matches!(effect, Effect::Write(_) | Effect::Run(_) | Effect::Foreign(_)) {
             self.recorder.save()?;
         }
         Ok(None)
@@ -215,6 +234,12 @@ impl Turn<'_> {
                 .hide(secrets.newcomers().into_iter().filter(|path| watch.shifts.is_foreign(path)));
         }
         Ok(watch.prepare(effect, &mut self.recorder)?)
+    }
+
+    pub(crate) fn tell_of_servers(&mut self) {
+        for news in self.team.servers.iter().flat_map(|server| server.take_news()) {
+            self.recorder.notice(news);
+        }
     }
 
     pub(crate) fn rest(&mut self) {

@@ -78,7 +78,7 @@ pub(crate) fn equip(
     let granted = granted.map(|check| check.command.clone()).collect();
     let context =
         context.granting(site.grants.clone(), granted).hiding(team.learning.skills.quarantines());
-    Toolbox::new(context, &role.tools, &role.rare_tools)
+    Toolbox::new(context, &role.tools, &role.rare_tools, &team.servers)
 }
 
 impl<'a> Turn<'a> {

@@ -39,6 +39,7 @@ pub(crate) struct Team {
     pub is_interactive: bool,
     pub steering: Steering,
     pub web: Arc<Web>,
+    pub servers: Vec<Arc<savant_mcp::Server>>,
     pub records: Records,
     pub learning: Learning,
     /// The number of the conversation's turn.

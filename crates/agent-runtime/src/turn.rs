@@ -56,6 +56,7 @@ pub struct Setup {
     pub standards: Standards,
     pub hooks: Vec<Hook>,
     pub learning: Learning,
+    pub servers: Vec<Arc<savant_mcp::Server>>,
     pub limits: Limits,
     /// A person is watching, and waiting.
     pub is_interactive: bool,
@@ -161,6 +162,7 @@ impl<'a> Turn<'a> {
             models: setup.models,
             hooks: setup.hooks,
             learning: setup.learning,
+            servers: setup.servers,
             turn: conversation.turns + 1,
             steering: setup.steering,
             relocate: setup.relocate,
@@ -383,6 +385,7 @@ impl<'a> Turn<'a> {
             outcome.reason += &self.missing_approvals();
         }
         outcome.spending = self.team.tally().spending;
+        self.tell_of_servers();
         Box::pin(self.take_stock()).await;
         self.hooks(HookEvent::SessionEnd, None, || json!({ "verdict": outcome.verdict })).await;
         self.recorder.conclude(outcome, true)

@@ -31,6 +31,17 @@ pub enum Effect {
     Plan,
     /// It drafts a skill, or stores a memory.
     Learn,
+    /// It calls a tool of one of the operator's MCP servers, which no sandbox holds.
+    Foreign(Foreign),
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Foreign {
+    pub server: String,
+    pub tool: String,
+    /// As the server says, which the operator has chosen to trust.
+    pub is_read_only: bool,
+    pub is_destructive: bool,
 }
 
 #[derive(Debug, Clone, Default, PartialEq)]

@@ -7,7 +7,7 @@ use savant_common::text::some_of;
 use savant_common::{Mode, Permissions, Question, Rule, Scope};
 
 use crate::rules::{Match, glob_covers};
-use crate::{Command, Confinement, Effect, Place, Run, Seat};
+use crate::{Command, Confinement, Effect, Foreign, Place, Run, Seat};
 
 const MAX_NAMED: usize = 12;
 
@@ -47,6 +47,7 @@ enum Subject<'a> {
     Path(Scope, &'a Path),
     Exposure(&'a str),
     Host(&'a str),
+    Tool(&'a Foreign),
 }
 
 /// What holds when no rule says otherwise.
@@ -91,6 +92,7 @@ impl Policy {
         };
         let subject = self.seat.admits(effect, self.mode).and_then(|()| match effect {
             Effect::None | Effect::Delegate | Effect::Plan | Effect::Learn => Ok(String::new()),
+            Effect::Foreign(call) => inquiry.foreign(call),
             Effect::Web(host) => inquiry.web(host.as_deref()),
             Effect::Read(places) => places.iter().try_for_each(check_read).map(|()| String::new()),
             Effect::Write(places) => places
@@ -173,6 +175,24 @@ impl Inquiry<'_> {
         self.need(Subject::Path(Scope::Edit, path), default, || {
             format!("change {name}{}", if is_stray { ", which is not in the plan" } else { "" })
         })
+    }
+
+    fn foreign(&mut self, call: &Foreign) -> Result<String, String> {
+        let (Foreign { server, tool, .. }, policy) = (call, self.policy);
+        if let Some(reason) =
+            policy.seat.may_write(policy.mode).err().filter(|_| !call.is_read_only)
+        {
+            return Err(format!("its server does not say that this tool only reads, and {reason}"));
+        }
+        let (default, caveat) = match call.is_destructive {
+            true => (Stance::AlwaysAsked, ", which says that it may destroy something"),
+            false if policy.confirm && !call.is_read_only => (Stance::Asked, ""),
+            false => (Stance::Allowed, ""),
+        };
+        self.need(Subject::Tool(call), default, || {
+            format!("call {tool} of the MCP server {server}{caveat}")
+        })?;
+        Ok(format!("{server}/{tool}"))
     }
 
     /// An address can carry anything out, so a host of the model's choosing needs leave.
@@ -337,6 +357,10 @@ impl Subject<'_> {
                 certain(path.starts_with(&rule.pattern))
             }
             (Self::Exposure(what), Scope::Expose) => certain(what == rule.pattern),
+            (Self::Tool(Foreign { server, tool, .. }), Scope::Mcp) => {
+                let (wanted, own) = rule.pattern.split_once('/').unwrap_or((&rule.pattern, "*"));
+                certain((wanted == "*" || wanted == server) && (own == "*" || own == tool))
+            }
             (Self::Host(host), Scope::Web) => {
                 let wanted = rule.pattern.to_lowercase();
                 certain(wanted == "*" || host == wanted || host.ends_with(&format!(".{wanted}")))
@@ -365,6 +389,9 @@ impl Subject<'_> {
             }
             Self::Path(scope, path) => Rule::new(scope, path.to_str()?),
             Self::Exposure(what) => Rule::new(Scope::Expose, what),
+            Self::Tool(Foreign { server, tool, .. }) => {
+                Rule::new(Scope::Mcp, format!("{server}/{tool}"))
+            }
             Self::Host("*") => return None,
             Self::Host(host) => Rule::new(Scope::Web, host),
         })

@@ -20,7 +20,7 @@ mod threats;
 
 pub use cycle::{Cycle, Signal, Stall};
 pub use docket::Docket;
-pub use effect::{Confinement, Effect, Loss, Place, Run};
+pub use effect::{Confinement, Effect, Foreign, Loss, Place, Run};
 pub use fid::{Fid, Standing};
 pub use gate::{Decision, Policy};
 pub use plan::{Plan, Severity, waves};

@@ -93,7 +93,7 @@ impl Seat {
             }
             Effect::Plan | Effect::Learn if mode == Mode::Analyze => return Err(READ_ONLY.into()),
             Effect::Plan => (*rights == Rights::ALL && *phase == Phase::Idle, "start the loop"),
-            Effect::Read(_) => (rights.read, "read the project"),
+            Effect::Read(_) | Effect::Foreign(_) => (rights.read, "read the project"),
             Effect::Write(_) => (rights.write, "change files"),
             Effect::Run(_) => (rights.run, "run commands"),
             Effect::Web(_) => (rights.web, "use the web"),

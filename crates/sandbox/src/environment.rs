@@ -26,9 +26,16 @@ const UNATTENDED: &[(&str, &str)] = &[
 ];
 
 pub(crate) fn for_commands(config: &Config, temporary: &Path) -> Environment {
-    let mut environment = config.environment.clone();
-    let keys: Vec<String> =
-        config.secret_variables.iter().filter_map(|name| environment.remove(name)).collect();
+    let mut environment = without_secrets(config.environment.clone(), &config.secret_variables);
+    environment
+        .extend(UNATTENDED.iter().map(|(name, value)| (name.to_string(), value.to_string())));
+    environment.insert("TMPDIR".into(), temporary.display().to_string());
+    environment
+}
+
+/// Less the variables `named`, and any that looks secret or is Savant's own.
+pub fn without_secrets(mut environment: Environment, named: &[String]) -> Environment {
+    let keys: Vec<String> = named.iter().filter_map(|name| environment.remove(name)).collect();
     environment.retain(|name, value| {
         let copies_a_key = keys.iter().any(|key| key.len() >= 12 && value.contains(key));
         !(copies_a_key
@@ -36,9 +43,6 @@ pub(crate) fn for_commands(config: &Config, temporary: &Path) -> Environment {
             || name.starts_with("SAVANT_")
             || name.ends_with("_ASKPASS"))
     });
-    environment
-        .extend(UNATTENDED.iter().map(|(name, value)| (name.to_string(), value.to_string())));
-    environment.insert("TMPDIR".into(), temporary.display().to_string());
     environment
 }
 

@@ -11,6 +11,7 @@ mod blocked;
 mod caches;
 mod capture;
 mod container;
+mod daemon;
 mod environment;
 mod forward;
 mod guard;
@@ -34,7 +35,8 @@ pub use savant_common::settings::SandboxBackend as Backend;
 
 pub use blocked::Lack;
 pub use container::Container;
-pub use environment::MARK;
+pub use daemon::{Daemon, Stderr};
+pub use environment::{MARK, without_secrets};
 use guard::Guard;
 #[cfg(target_os = "linux")]
 use linux as platform;

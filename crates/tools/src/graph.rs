@@ -24,7 +24,7 @@ const MAX_SOURCES: usize = 4;
 /// that reaches a symbol, with the tests.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub(crate) struct CodeGraph {
+pub struct CodeGraph {
     query: Question,
     /// `name`, `Type.name` or `path:name`; for `outline`, a path.
     name: Option<String>,
@@ -46,17 +46,10 @@ enum Question {
     Clusters,
 }
 
-impl Tool for CodeGraph {
-    const NAME: &str = "code_graph";
-
-    fn plan(self, context: Arc<Context>) -> Result<Action, String> {
-        let subject = format!(
-            "{} {}",
-            format!("{:?}", self.query).to_lowercase(),
-            self.name.as_deref().unwrap_or_default()
-        );
+impl CodeGraph {
+    pub fn into_query(self) -> Result<Query, &'static str> {
         let name = self.name.ok_or("this query needs `name`");
-        let query = match self.query {
+        Ok(match self.query {
             Question::Map => Query::Map { task: name.unwrap_or_default(), tokens: MAP_TOKENS },
             Question::Definition => Query::Definition(name?),
             Question::Outline => Query::Outline(name?),
@@ -69,7 +62,20 @@ impl Tool for CodeGraph {
             Question::Unreachable => Query::Unreachable,
             Question::Cycles => Query::Cycles,
             Question::Clusters => Query::Clusters,
-        };
+        })
+    }
+}
+
+impl Tool for CodeGraph {
+    const NAME: &str = "code_graph";
+
+    fn plan(self, context: Arc<Context>) -> Result<Action, String> {
+        let subject = format!(
+            "{} {}",
+            format!("{:?}", self.query).to_lowercase(),
+            self.name.as_deref().unwrap_or_default()
+        );
+        let query = self.into_query()?;
         Ok(Action::blocking(
             subject.trim_end().into(),
             Effect::Read(vec![Place::Workspace("".into())]),
@@ -77,7 +83,7 @@ impl Tool for CodeGraph {
                 Answer::Definitions(found) if found.len() <= MAX_SOURCES => {
                     sources(&found, &context)
                 }
-                answer => Ok(shortened(&answer.to_string(), matches!(query, Query::Map { .. }))),
+                answer => Ok(shortened(&answer, &query)),
             },
         ))
     }
@@ -134,7 +140,9 @@ fn sources(found: &[Entry], context: &Context) -> Result<Output, String> {
     read::ranges(&ranges.collect::<Vec<_>>(), context)
 }
 
-fn shortened(text: &str, has_own_budget: bool) -> Output {
+/// An answer as a model gets it.
+pub fn shortened(answer: &Answer, query: &Query) -> Output {
+    let (text, has_own_budget) = (answer.to_string(), matches!(query, Query::Map { .. }));
     let (lines, most) = (text.lines().count(), if has_own_budget { usize::MAX } else { MAX_LINES });
     let mut shown: String = text.split_inclusive('\n').take(most).collect();
     shown.extend((lines > most).then(|| {

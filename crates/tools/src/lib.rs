@@ -7,6 +7,7 @@
 mod context;
 mod edit;
 mod explore;
+mod foreign;
 mod graph;
 mod learning;
 mod planning;
@@ -27,6 +28,7 @@ use savant_echo::Effect;
 use tokio_util::sync::CancellationToken;
 
 pub use context::Context;
+pub use graph::{CodeGraph, shortened};
 pub use learning::Lore;
 pub use toolbox::{Toolbox, parse, spec};
 

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use savant_common::{ToolCall, ToolSpec};
+use savant_mcp::Server;
 use schemars::generate::SchemaSettings;
 use schemars::transform::RecursiveTransform;
 use schemars::{JsonSchema, Schema};
@@ -10,7 +11,8 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::{
-    Action, Context, edit, explore, graph, learning, planning, rare, read, shell, team, web,
+    Action, Context, edit, explore, foreign, graph, learning, planning, rare, read, shell, team,
+    web,
 };
 
 /// A tool is the type of its arguments. Its doc comments are what the model reads.
@@ -64,13 +66,21 @@ pub struct Toolbox {
     tools: Vec<&'static Entry>,
     /// The names of those that are not listed.
     rare: Vec<String>,
+    servers: Vec<Arc<Server>>,
 }
 
 impl Toolbox {
     /// With the tools that have these `names`.
-    pub fn new(context: Context, names: &[String], rare: &[String]) -> Self {
+    pub fn new(
+        context: Context,
+        names: &[String],
+        rare: &[String],
+        servers: &[Arc<Server>],
+    ) -> Self {
+        let servers =
+            if names.iter().any(|name| name == "mcp") { servers.into() } else { Vec::new() };
         let tools = TOOLS.iter().filter(|tool| names.iter().any(|name| name == tool.name));
-        Self { context: Arc::new(context), tools: tools.collect(), rare: rare.into() }
+        Self { context: Arc::new(context), tools: tools.collect(), rare: rare.into(), servers }
     }
 
     pub fn context(&self) -> &Arc<Context> {
@@ -79,8 +89,23 @@ impl Toolbox {
 
     pub fn specs(&self) -> Vec<ToolSpec> {
         let mut listed = self.specs_where(false);
-        listed.extend((!self.rare.is_empty()).then(rare::specs).into_iter().flatten());
+        listed.extend(self.has_unlisted().then(rare::specs).into_iter().flatten());
         listed
+    }
+
+    fn has_unlisted(&self) -> bool {
+        !self.rare.is_empty() || !self.servers.is_empty()
+    }
+
+    pub fn server_names(&self) -> Vec<&str> {
+        self.servers.iter().map(|server| &*server.name).collect()
+    }
+
+    /// Like [`Self::plan`], for an MCP server's tool too. That may have to wait for the server.
+    pub async fn plan_any(&self, call: &ToolCall) -> Result<Action, String> {
+        foreign::plan(&self.servers, call, self.context.output_bytes)
+            .await
+            .unwrap_or_else(|| self.plan(call))
     }
 
     fn specs_where(&self, is_rare: bool) -> Vec<ToolSpec> {
@@ -99,8 +124,10 @@ impl Toolbox {
     /// The error tells the model how to put the call right.
     pub fn plan(&self, call: &ToolCall) -> Result<Action, String> {
         match call.name.as_str() {
-            _ if self.rare.is_empty() => {}
-            rare::FIND => return rare::find(&call.arguments, self.specs_where(true)),
+            _ if !self.has_unlisted() => {}
+            rare::FIND => {
+                return rare::find(&call.arguments, self.specs_where(true), self.servers.clone());
+            }
             rare::CALL => return self.plan(&rare::unwrap(call)?),
             _ => {}
         }

@@ -54,28 +54,38 @@ impl Web {
 
     /// A request that follows no redirect. If there are `pinned` addresses, it goes to one of those.
     fn get(&self, url: &Url, pinned: &[SocketAddr]) -> Result<RequestBuilder, WebError> {
-        #[allow(deprecated, reason = "it lacks post-quantum key exchange, but is far lighter")]
-        let _ = rustls::crypto::ring::default_provider().install_default();
-        let mut builder = reqwest::Client::builder()
-            .user_agent(concat!("savant/", env!("CARGO_PKG_VERSION")))
-            .redirect(redirect::Policy::none())
-            .timeout(LIMIT)
-            .no_proxy();
+        let mut builder = builder(url, &self.environment)?.timeout(LIMIT);
         if let Some(name) = url.domain().filter(|_| !pinned.is_empty()) {
             builder = builder.resolve_to_addrs(name, pinned);
         }
-        let is_local = matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]"));
-        if let Some((address, exempt)) =
-            savant_common::proxy(&self.environment, url.scheme()).filter(|_| !is_local)
-        {
-            builder = builder.proxy(
-                Proxy::all(address)
-                    .map_err(unreachable(url))?
-                    .no_proxy(NoProxy::from_string(exempt)),
-            );
-        }
         Ok(builder.build().map_err(unreachable(url))?.get(url.clone()))
     }
+}
+
+/// For an address that the operator has named. It follows no redirect, which would carry a token elsewhere.
+pub fn client_for(url: &str, environment: &Environment) -> Result<reqwest::Client, WebError> {
+    let url = Url::parse(url)
+        .map_err(|error| WebError::Unreadable(format!("its address is wrong: {error}")))?;
+    let builder = builder(&url, environment)?;
+    // Loading the system's certificates takes longer than the rest of start-up.
+    let builder = if url.scheme() == "http" { builder.tls_certs_only([]) } else { builder };
+    builder.build().map_err(unreachable(&url))
+}
+
+fn builder(url: &Url, environment: &Environment) -> Result<reqwest::ClientBuilder, WebError> {
+    #[allow(deprecated, reason = "it lacks post-quantum key exchange, but is far lighter")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    let builder = reqwest::Client::builder()
+        .user_agent(concat!("savant/", env!("CARGO_PKG_VERSION")))
+        .redirect(redirect::Policy::none())
+        .no_proxy();
+    let is_local = matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]"));
+    Ok(match savant_common::proxy(environment, url.scheme()).filter(|_| !is_local) {
+        Some((address, exempt)) => builder.proxy(
+            Proxy::all(address).map_err(unreachable(url))?.no_proxy(NoProxy::from_string(exempt)),
+        ),
+        None => builder,
+    })
 }
 
 fn unreachable<E: std::error::Error>(url: &Url) -> impl FnOnce(E) -> WebError {

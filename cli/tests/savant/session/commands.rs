@@ -183,3 +183,26 @@ fn a_goal_shows_the_roles_that_build_its_parts_side_by_side() {
     assert!(!window.screen().contains("orchestrator"));
     window.press(ESC).rests_at("INTERRUPTED");
 }
+
+#[test]
+fn m4_m5_a_server_lasts_across_turns_until_a_reload_and_shows_its_share() {
+    let project = crate::mcp::project("", "");
+    let echo = || crate::mcp::kit("echo", json!({"text": "x".repeat(4_000)}));
+    let server = Server::start([echo(), chat::text("One."), echo(), chat::text("Two.")]);
+    let mut window = Window::open(&project, &server, &[]);
+    window
+        .say("first")
+        .rests_at("One.")
+        .say("second")
+        .rests_at("Two.")
+        .say("/mcp")
+        .rests_at("2008 tokens of this conversation");
+    assert_eq!(project.read("../started").lines().count(), 1);
+    window
+        .say("/mcp reload")
+        .say("/mcp prompt kit greet who=Ada")
+        .drafts("❯ Greet Ada.")
+        .press("\x15")
+        .say("/exit");
+    assert_eq!((window.exit_code(), crate::mcp::all_ended(&project)), (Some(0), 2));
+}
