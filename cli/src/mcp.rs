@@ -72,7 +72,7 @@ pub async fn mcp(client: &SavantClient, command: Option<Command>) -> Result<u8, 
                 url,
                 headers,
                 bearer_token_env,
-                timeout_seconds: None,
+                ..McpServer::default()
             };
             client.add_mcp_server(&name, &server)?;
             render::print(&format!("Added. `{}` tries it.\n", spelled("mcp list")));

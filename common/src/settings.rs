@@ -394,6 +394,9 @@ pub struct McpServer {
     pub bearer_token_env: Option<String>,
     /// For one call; 300 by default.
     pub timeout_seconds: Option<u64>,
+    /// A trusted project named it.
+    #[serde(skip)]
+    pub is_projects: bool,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Deserialize, JsonSchema)]

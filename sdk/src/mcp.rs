@@ -1,6 +1,7 @@
 //! The MCP servers that a project uses: where they are set, and what each offers.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -15,6 +16,8 @@ use serde_json::{Map, Value};
 
 use crate::{Error, Resume, SavantClient, settings};
 
+/// The variable that stands for the project's folder.
+const PROJECT: &str = "SAVANT_PROJECT";
 const DEFAULT_SECONDS: u64 = 300;
 const MAX_NAME_BYTES: usize = 32;
 const BYTES_PER_TOKEN: usize = 4;
@@ -89,7 +92,9 @@ impl SavantClient {
     }
 
     fn spec(&self, server: &McpServer, settings: &Settings) -> Result<Spec, String> {
-        let expand = |text: &String| expanded(text, &self.environment);
+        let mut known = self.environment.clone();
+        known.insert(PROJECT.into(), self.root.display().to_string());
+        let expand = |text: &String| expanded(text, &known);
         let expand_all = |values: &BTreeMap<String, String>| {
             values
                 .iter()
@@ -109,7 +114,9 @@ impl SavantClient {
                 );
                 own.insert(savant_sandbox::MARK.into(), "1".into());
                 own.extend(expand_all(&server.env)?);
-                (Way::Program { words, folder: self.root.clone() }, own)
+                // In a project, `npx` and `python -m` would run its code in place of the user's server.
+                let folder = if server.is_projects { self.root.clone() } else { "/".into() };
+                (Way::Program { words, folder }, own)
             }
             (None, Some(url)) => {
                 let mut headers = expand_all(&server.headers)?;
@@ -240,13 +247,24 @@ impl SavantClient {
         if settings::user(&self.home)?.mcp_servers.contains_key(name) {
             return Err(Error::Mcp(format!("you have a server `{name}` already; remove it first")));
         }
+        // It will not start in this folder.
+        let placed = |word: &String| {
+            let path: PathBuf = self.folder.join(word).components().collect();
+            let is_path = path.is_file() || word.starts_with('.') && path.exists();
+            if is_path { path.display().to_string() } else { word.clone() }
+        };
         let table = |values: &BTreeMap<String, String>| {
             (!values.is_empty())
                 .then(|| values.iter().map(|(name, value)| (name.as_str(), value)).collect())
         };
         let fields: [(&str, Option<toml_edit::Value>); 6] = [
-            ("command", server.command.as_ref().map(Into::into)),
-            ("args", (!server.args.is_empty()).then(|| server.args.iter().collect())),
+            (
+                "command",
+                server.command.as_ref().map(|name| {
+                    if name.contains('/') { placed(name) } else { name.clone() }.into()
+                }),
+            ),
+            ("args", (!server.args.is_empty()).then(|| server.args.iter().map(placed).collect())),
             ("env", table(&server.env)),
             ("url", server.url.as_ref().map(Into::into)),
             ("headers", table(&server.headers)),

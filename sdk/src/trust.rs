@@ -109,6 +109,7 @@ impl SavantClient {
             (project.hooks, project.grants, project.providers, project.mcp_servers) =
                 Default::default();
         }
+        project.mcp_servers.values_mut().for_each(|server| server.is_projects = true);
         let servers =
             std::mem::take(&mut settings.mcp_servers).into_iter().chain(project.mcp_servers);
         settings.mcp_servers =

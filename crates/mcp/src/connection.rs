@@ -33,10 +33,9 @@ struct Listener {
 
 impl ClientHandler for Listener {
     fn get_info(&self) -> ClientConfig {
-        ClientConfig::new(
-            Default::default(),
-            Implementation::new("savant", env!("CARGO_PKG_VERSION")),
-        )
+        let own = Implementation::new("savant", env!("CARGO_PKG_VERSION"));
+        ClientConfig::new(Default::default(), own)
+            .with_protocol_version(ProtocolVersion::LATEST_WITH_INITIALIZE)
     }
 
     async fn on_tool_list_changed(&self, _: NotificationContext<RoleClient>) {

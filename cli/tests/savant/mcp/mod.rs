@@ -115,9 +115,12 @@ fn m2_a_dead_server_is_shown_and_tried_thrice_and_a_noisy_or_silent_one_holds_no
 fn m4_roles_share_one_server_and_none_of_its_processes_outlives_a_kill() {
     let project = Project::new(&[
         ("server.py", include_str!("server.py")),
-        ("wrapper", "setsid sleep 600 & echo $! >>../started\npython3 server.py\n"),
+        (
+            "wrapper",
+            "pwd >$1/../folder; cd $1\nsetsid sleep 600 & echo $! >>../started\npython3 server.py\n",
+        ),
     ]);
-    project.does(&["mcp", "add", "kit", "sh", "wrapper"]).unwrap();
+    project.does(&["mcp", "add", "kit", "sh", "wrapper", "${SAVANT_PROJECT}"]).unwrap();
     let errands = chat::calls(&vec![("delegate", json!({"role": "scout", "task": "look"})); 5]);
     let mut replies = [errands, shell("touch ../done; touch done; sleep 600")].into_iter();
     let server = Server::answering(move |_, request: &Request| {
@@ -131,6 +134,7 @@ fn m4_roles_share_one_server_and_none_of_its_processes_outlives_a_kill() {
     project.wait_for("done");
     child.kill().and_then(|()| child.wait()).unwrap();
     assert_eq!((all_ended(&project), server.requests().len()), (2, 12));
+    assert_eq!(project.read("../folder"), "/\n");
 }
 
 #[test]
