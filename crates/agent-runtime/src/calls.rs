@@ -7,7 +7,7 @@ use futures_util::future::join_all;
 use savant_common::settings::HookEvent;
 use savant_common::text::headline;
 use savant_common::{Event, Mode, ToolCall, ToolResult};
-use savant_echo::{Effect, Place, Run, Script};
+use savant_echo::{Effect, Place};
 use savant_tools::{Action, Order, Output};
 use savant_workspace::{Location, content_hash};
 use tracing::Instrument;
@@ -20,20 +20,6 @@ use crate::turn::Turn;
 
 const MAX_SUBJECT_BYTES: usize = 200;
 const MAX_PARALLEL_READS: usize = 16;
-
-/// An MCP server can change the project as a command can, and that is to be judged and undone alike.
-fn for_the_watch(effect: &Effect) -> Cow<'_, Effect> {
-    match effect {
-        Effect::Foreign(call) => {
-            // Naming git has the index kept too.
-            let line = if call.is_read_only { String::new() } else { "git".into() };
-            Cow::Owned(
-                Run { script: Script { line, ..Script::default() }, ..Run::default() }.into(),
-            )
-        }
-        effect => Cow::Borrowed(effect),
-    }
-}
 
 impl Turn<'_> {
     pub(crate) async fn run_calls(&mut self, calls: &[ToolCall]) -> Result<Batch, Halt> {
@@ -145,10 +131,7 @@ impl Turn<'_> {
                 output: &output,
             });
             if let Some(effect) = &effect {
-                self.changes
-                    .watch()
-                    .map(|watch| watch.follow(&for_the_watch(effect)))
-                    .transpose()?;
+                self.changes.watch().map(|watch| watch.follow(effect)).transpose()?;
                 self.follow_up(effect, &mut output);
             }
             let event = if output.is_error {
@@ -179,7 +162,7 @@ impl Turn<'_> {
         if let Some(refusal) = self.refusal(effect).await? {
             return Ok(Some(refusal));
         }
-        self.prepare(&for_the_watch(effect)).await?;
+        self.prepare(effect).await?;
         if let Some(objection) = self.tool_hooks(HookEvent::PreToolUse, call, None).await.objection
         {
             return Ok(Some(format!("This call was not run, because {objection}")));
@@ -210,8 +193,8 @@ impl Turn<'_> {
         let (context, secrets) = (self.tools.context(), self.changes.secrets.clone());
         match effect {
             Effect::Run(run) if run.is_check && self.policy.mode != Mode::Analyze => {}
-            Effect::Write(_) | Effect::Run(_) if self.policy.may_write() => {}
-            Effect::Run(_) => {
+            Effect::Write(_) | Effect::Run(_) | Effect::Foreign(_) if self.policy.may_write() => {}
+            Effect::Run(_) | Effect::Foreign(_) => {
                 context.sandbox.hide(secrets.newcomers().into_iter());
                 return Ok(());
             }

@@ -174,8 +174,8 @@ impl Watch {
             for path in written(effect, index, folder) {
                 folder.before_write(path, &self.shifts)?;
             }
-            if let Effect::Run(run) = effect {
-                folder.before_command(run.script.line.contains("git"), &self.shifts)?;
+            if let Some(may_stage) = as_program(effect) {
+                folder.before_command(may_stage, &self.shifts)?;
             }
             if folder.before != was {
                 recorder.record(self.checkpoint(index, false));
@@ -189,8 +189,8 @@ impl Watch {
     pub fn follow(&mut self, effect: &Effect) -> Result<(), SnapshotError> {
         for (index, folder) in self.folders.iter_mut().enumerate() {
             written(effect, index, folder).into_iter().for_each(|path| folder.after_write(path));
-            if let Effect::Run(run) = effect {
-                folder.after_command(run.script.line.contains("git"))?;
+            if let Some(may_stage) = as_program(effect) {
+                folder.after_command(may_stage)?;
             }
         }
         Ok(())
@@ -254,6 +254,15 @@ impl Watch {
             before: before.clone(),
             after: is_final.then(|| after.clone()),
         })
+    }
+}
+
+/// For a command or an MCP call, which may change any file: whether it may change git's index too.
+fn as_program(effect: &Effect) -> Option<bool> {
+    match effect {
+        Effect::Run(run) => Some(run.script.line.contains("git")),
+        Effect::Foreign(call) => Some(!call.is_read_only),
+        _ => None,
     }
 }
 
